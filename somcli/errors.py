@@ -1,0 +1,30 @@
+"""Faults that a user can fix. Each message is one line that names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SomError(Exception):
+    """A failed run."""
+
+    exit_status = 1
+
+
+class DataError(SomError, ValueError):
+    """A table or model file that cannot be used."""
+
+
+class ConfigError(SomError, ValueError):
+    """Bad usage or configuration."""
+
+    exit_status = 2
+
+
+class DeviceError(SomError, RuntimeError):
+    """A backend that cannot run here."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A hint to append to a message, or nothing when no known name is close."""
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""

@@ -1,0 +1,1 @@
+"""Tables, the model file and other files on disk."""
