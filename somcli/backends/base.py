@@ -1,0 +1,109 @@
+"""The three heavy steps that a backend supplies, and what they take and give.
+
+Everything here is a NumPy array in host memory. Chunks and codebooks never change, so a backend may
+keep its own copy of one for as long as it lives (they hash by identity).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from somcli.lattice import Lattice
+from somcli.metrics import Metric, directions
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Consecutive rows of a table, in the input's own units."""
+
+    values: np.ndarray  # rows by features, float32 or float64, C order, perhaps read-only; NaN is missing
+    weights: np.ndarray | None = None  # float64, how many times each row counts
+    labels: np.ndarray | None = None  # int32 class numbers, -1 for none
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.values.min(initial=0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """Weights, and the space in which rows are compared with them."""
+
+    weights: np.ndarray  # units by features, float64, in the input's own units
+    offset: np.ndarray
+    scale: np.ndarray
+    metric: Metric
+
+    @cached_property
+    def factor(self) -> np.ndarray:
+        return 1 / self.scale
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """Every backend scales by this very formula, so that a row equal to a weight is at distance 0."""
+        return (values - self.offset) * self.factor
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The scaled weights."""
+        return self.scaled(self.weights)
+
+    @cached_property
+    def centred(self) -> tuple[np.ndarray, np.ndarray]:
+        """A centre among the points, and the points as seen from it (for cosine, of their directions).
+
+        A float32 screen needs this to keep its digits far from the origin. No outlier moves a median.
+        """
+        points = directions(self.points) if self.metric == "cosine" else self.points
+        centre = np.median(points[:: len(points) // 61 + 1], axis=0)
+        return centre, points - centre
+
+
+class Matches(NamedTuple):
+    """A row with no value has unit -1 and distance NaN. A row with an infinity has no finite distance."""
+
+    units: np.ndarray  # rows by count, int64, nearest first; ties go to the lowest index
+    distances: np.ndarray  # float64, to the nearest unit
+
+
+@dataclass(frozen=True)
+class UnitSums:
+    """For each unit, totals over the rows that it wins, each row counted by its weight."""
+
+    sums: np.ndarray  # units by features, float64, of `row - origin` over the values present
+    counts: np.ndarray  # units by 1, or units by features where the rows have gaps
+    distance: float  # over all rows
+
+    def __add__(self, other: "UnitSums") -> "UnitSums":
+        return UnitSums(self.sums + other.sums, self.counts + other.counts, self.distance + other.distance)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A run of online steps, already scaled and centred so that float32 suits it.
+
+    In step `t`, a unit whose `lattice.levels` entry from the winner is `level` is pulled towards
+    `rows[t]` by `rates[t, level]`. Units at levels past the table's width stay.
+    """
+
+    rows: np.ndarray  # steps by features, float64; a NaN feature is neither compared nor updated
+    rates: np.ndarray  # steps by levels, float64
+    lattice: Lattice
+    metric: Metric
+    box: np.ndarray  # 2 by features: a weight that a negative rate has pushed is clipped to this
+
+
+class Backend(Protocol):
+    """Results are the same on every run, whatever the number of threads."""
+
+    name: str
+
+    def nearest(self, chunk: Chunk, codebook: Codebook, count: int = 1) -> Matches:
+        """Each row's `count` (1 or 2, at most the units) nearest units, as float64 would rank them."""
+
+    def unit_sums(self, chunk: Chunk, codebook: Codebook, origin: np.ndarray) -> UnitSums:
+        """Add each row to its nearest unit's totals. Every row has a value, and none is infinite."""
+
+    def online(self, weights: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        """The float64 weights after these steps, and each step's winning `metrics.scores` value."""

@@ -1,0 +1,44 @@
+"""How strongly a winner pulls the units around it, by lattice distance and radius `delta`."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+NeighborhoodName = Literal["cut_gaussian", "gaussian", "bubble", "triangle", "mexican_hat"]
+Neighborhood = Callable[[np.ndarray, np.ndarray | float], np.ndarray]
+
+
+def gaussian(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
+    return np.exp(distance**2 * (-0.5 / delta**2))
+
+
+def bubble(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
+    # A schedule that should pass through a whole number may miss it by a rounding error.
+    return (distance <= delta * (1 + 1e-12)).astype(float)
+
+
+def cut_gaussian(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
+    return gaussian(distance, delta) * bubble(distance, delta)
+
+
+def triangle(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
+    return np.maximum(1 - distance / delta, 0)
+
+
+def mexican_hat(distance: np.ndarray, delta: np.ndarray | float, inhibition: float) -> np.ndarray:
+    """Excites out to `delta`, inhibits out to three times that, and excites weakly out to five."""
+    radii = distance / delta
+    lobe = np.select([radii <= 1, radii <= 3, radii <= 5], [1, inhibition, inhibition / 4])
+    return lobe * np.cos(np.pi / 2 * radii)
+
+
+def neighborhood(name: NeighborhoodName, inhibition: float) -> Neighborhood:
+    shapes: dict[NeighborhoodName, Neighborhood] = {
+        "cut_gaussian": cut_gaussian,
+        "gaussian": gaussian,
+        "bubble": bubble,
+        "triangle": triangle,
+        "mexican_hat": lambda distance, delta: mexican_hat(distance, delta, inhibition),
+    }
+    return shapes[name]
