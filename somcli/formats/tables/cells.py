@@ -1,0 +1,160 @@
+"""How numbers and missing values are spelled, and the turning of cells into floats."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from somcli.errors import DataError
+from somcli.formats.tables import arrays
+
+_MISSING = ("", "?", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "\\N")
+_NULLS = ("null", "NULL", "Null", "None")
+_MINUS = "\N{MINUS SIGN}"
+_SPACERS = "'\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_GROUPING = {None: _SPACERS, ".": _SPACERS + ",", ",": _SPACERS + "."}
+
+
+def _number_pattern(decimal: str | None) -> str:
+    """Python and Arrow read this alike. With no known decimal mark, neither mark may group thousands."""
+    point = f"[{decimal or '.'}]"
+    plain = f"(?:[0-9]+(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{_GROUPING[decimal]}][0-9]{{3}})+(?:{point}[0-9]*)?"
+    return f"^[-+{_MINUS}]?(?:{plain}|{grouped}|(?i:inf|infinity|nan))$"
+
+
+_WITH_POINT = re.compile(_number_pattern("."))
+_WITH_COMMA = re.compile(_number_pattern(","))
+_DECORATED = re.compile(r"\W*\d[\W\d]*")
+_SPAN = re.compile(r"\d[-/:]\d|\d\.\d{1,2}\.\d")  # dates, times and ranges
+TOTAL = re.compile(r"(?i)\W*(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|suma|итого|合计|合計)\b")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number under either decimal mark."""
+    return bool(_WITH_POINT.match(cell) or _WITH_COMMA.match(cell)) and cell.lower() != "nan"
+
+
+def resembles_number(cell: str) -> bool:
+    """Also true of spellings that are not read, such as (1.5), 12% and $3."""
+    return is_number(cell) or bool(_DECORATED.fullmatch(cell) and not _SPAN.search(cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells call for. 12 and 1,234 call for neither."""
+    marked = [cell for cell in cells if "." in cell or "," in cell]
+    lead = sum(bool(_WITH_COMMA.match(cell)) - bool(_WITH_POINT.match(cell)) for cell in marked)
+    return None if lead == 0 else "," if lead > 0 else "."
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How one table writes its numbers."""
+
+    decimal: str | None = None
+    na: tuple[str, ...] = ()
+
+    @cached_property
+    def missing(self) -> list[str]:
+        return [*_MISSING, *_NULLS, *(token.strip() for token in self.na)]
+
+    @cached_property
+    def sentinels(self) -> np.ndarray:
+        """Missing values that are numbers: -200 also stands for -200.0, and for its float32 rounding."""
+        tokens = [token.strip().replace(",", ".") for token in self.na]
+        exact = np.array([float(token) for token in tokens if _WITH_POINT.match(token) and _is_plain(token)])
+        with np.errstate(over="ignore"):
+            rounded = exact.astype(np.float32)
+        return np.concatenate([exact, rounded[np.isfinite(rounded) & (exact != np.round(exact))]])
+
+
+def _is_plain(token: str) -> bool:
+    return token.isascii() and "'" not in token
+
+
+def parse_columns(columns: Sequence[pa.Array], notation: Notation) -> tuple[np.ndarray, np.ndarray]:
+    """Rows by columns of float64, and a mask of the cells that hold stray text."""
+    columns = [arrays.decoded(column) for column in columns]
+    textual = [index for index, column in enumerate(columns) if not arrays.is_numeric(column.type)]
+    texts = [arrays.as_text(columns[index]) for index in textual]
+    for index in textual:
+        columns[index] = pa.nulls(len(columns[index]), pa.float64())
+    values = arrays.to_matrix(columns)
+    stray = np.zeros(values.shape, dtype=bool)
+    if texts and len(values):
+        values[:, textual], stray[:, textual] = _parse_text(texts, notation)
+    if len(notation.sentinels):
+        values[np.isin(values, notation.sentinels)] = np.nan
+    return values, stray
+
+
+def _parse_text(columns: Sequence[pa.Array], notation: Notation) -> tuple[np.ndarray, np.ndarray]:
+    import pyarrow.compute as pc  # slow to import, and clean numbers never come this way
+
+    def by_column(flat: np.ndarray) -> np.ndarray:
+        return flat.reshape(len(columns), -1).T
+
+    def matching(pattern: str) -> np.ndarray:
+        return by_column(arrays.to_mask(pc.match_substring_regex(cells, pattern)))
+
+    # One array for all columns keeps the number of calls fixed, however wide the table.
+    cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns))
+    missing = by_column(arrays.to_mask(pc.is_in(cells, arrays.strings([*notation.missing, None]))))
+    decimal = notation.decimal
+    if decimal is None and matching("^[^,]*[0-9],[0-9]").any():
+        decimal = decimal_mark(pc.unique(cells).drop_null().to_pylist())
+    number = matching(_number_pattern(decimal)) & ~missing
+
+    digits = pc.if_else(arrays.to_arrow(number.T.ravel()), cells, pa.nulls(len(cells), pa.string()))
+    digits = pc.replace_substring_regex(digits, f"[{_GROUPING[decimal]}]", "")
+    digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), _MINUS, "-")
+    values = by_column(arrays.to_matrix([digits]))
+    stray = ~(number | missing)
+    if stray.any():
+        truth = matching("^(?i:true|false)$") & stray
+        truth &= (truth | missing).all(axis=0)
+        values[truth] = matching("^[tT]")[truth]
+        stray &= ~truth
+    return values, stray
+
+
+def to_values(cells: pa.RecordBatch, notation: Notation, locate: Callable[[int], str]) -> np.ndarray:
+    """Rows by columns of float64, or an error for the first cell that is neither finite nor missing."""
+    if not cells.num_columns:
+        return np.empty((cells.num_rows, 0))
+    values, stray = parse_columns(cells.columns, notation)
+    bad = stray | np.isinf(values)
+    if bad.any():
+        row, column = divmod(int(bad.argmax()), cells.num_columns)
+        raise cell_error(cells, row, column, locate)
+    return values
+
+
+def cell_error(cells: pa.RecordBatch, row: int, column: int, locate: Callable[[int], str]) -> DataError:
+    name = cells.schema.names[column]
+    cell = arrays.as_text(cells.column(column).slice(row, 1))[0].as_py().strip()
+    if cell == name:
+        fault = "repeats the header; remove that line, or give the parts as separate files"
+    elif TOTAL.match(cell):
+        fault = "is not a number; remove the totals row"
+    elif is_number(cell) and ("," in cell or "." in cell) and "e" not in cell.lower():
+        fault = (
+            "has an unclear decimal mark; give --decimal . if 1,234 is above 1000, or --decimal , if below"
+        )
+    elif is_number(cell):
+        fault = "is not a finite number; correct it, or mark it as missing with --na"
+    elif resembles_number(cell):
+        fault = "is not a plain number; save the column without symbols or spaces, or --exclude it"
+    else:
+        fault = "is not a number; correct it, mark it as missing with --na, or --exclude the column"
+        if row == 0:
+            fault += " (a units row or second header row must be removed)"
+    return DataError(f"{locate(row)}, column {brief(name)}: {brief(cell)} {fault}")
+
+
+def brief(text: str) -> str:
+    """Quoted for a one-line message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,214 @@
+"""Finding the header and the first row of data, among titles and comments."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from somcli.errors import DataError
+from somcli.formats.tables.cells import Notation, decimal_mark, is_number
+from somcli.formats.tables.delimiters import Sample
+from somcli.formats.tables.layout import Layout, width_error
+from somcli.formats.tables.options import BLANKS, ReadOptions
+from somcli.formats.tables.rows import Row
+from somcli.formats.tables.table import numbered_names, unique_names
+
+_PLAIN = re.compile(r"[-+]?[0-9]{1,15}([.,][0-9]*)?([eE][-+]?[0-9]{1,2})?")
+_POINT_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_YEARS = range(1800, 2200)
+
+
+def table_layout(sample: Sample, head: str, name: str, options: ReadOptions) -> Layout:
+    finder = _HeaderFinder(sample, name, frozenset(Notation(na=options.na).missing))
+    header = None if options.header is False else finder.header(certain=bool(options.header))
+    if header:
+        first_line = header.last_line + 1
+    else:
+        first_line = finder.first_row().line if options.header is False else finder.start_without_header()
+    finder.check_skipped(header.line if header else first_line)
+    data = [row.cells for row in sample.rows if row.line >= first_line and len(row.cells) == sample.width]
+
+    names, set_aside = numbered_names(sample.width), {}
+    if header:
+        cells = _aligned(header, data, sample, name)
+        names = unique_names(cells, f"{name}, line {header.line}")
+        if not cells[0] and len(cells) > 1:
+            set_aside[names[0]] = "an unnamed first column"
+    notation = Notation(options.decimal or _decimal(data, sample.delimiter, name), options.na)
+    line = head.split("\n", first_line)[(header.line if header else first_line) - 1]
+    padded = sample.delimiter != BLANKS and 0 < line.count(sample.delimiter + " ") >= sample.width - 1
+    width = max(sample.width, len(names))
+    return Layout(names, sample.delimiter, first_line, width, notation, set_aside, padded)
+
+
+@dataclass
+class _HeaderFinder:
+    sample: Sample
+    name: str
+    missing: frozenset[str]
+
+    def __post_init__(self) -> None:
+        self.usual = [row for row in self.sample.rows if len(row.cells) == self.sample.width]
+        start = next((i for i, row in enumerate(self.usual) if any(map(is_number, row.cells))), None)
+        columns = [] if start is None else zip(*(row.cells for row in self.usual[start:]), strict=True)
+        self.numeric = [i for i, cells in enumerate(columns) if self._is_mostly_numbers(cells)]
+        # No title or header comes after the first row that is clearly data.
+        self.solid = next((row for row in self.usual if self._is_solid(row)), None)
+
+    def _tally(self, cells: list[str] | tuple[str, ...]) -> tuple[int, int]:
+        """How many cells are numbers, and how many are text."""
+        numbers = sum(map(is_number, cells))
+        return numbers, sum(cell not in self.missing and not is_number(cell) for cell in cells)
+
+    def _is_mostly_numbers(self, cells: tuple[str, ...]) -> bool:
+        numbers, texts = self._tally(cells)
+        return numbers >= max(texts, 1)
+
+    def _over_numbers(self, row: Row) -> list[str]:
+        """The cells of a row that stand in numeric columns, were it the header."""
+        cells = [""] * (self.sample.width - len(row.cells)) + row.cells
+        return [cells[column] for column in self.numeric]
+
+    def _is_solid(self, row: Row) -> bool:
+        numbers, texts = self._tally(self._over_numbers(row))
+        return numbers > texts and (numbers >= 2 or 2 * numbers > len(self.numeric))
+
+    def _could_name(self, row: Row) -> bool:
+        width = self.sample.width
+        if len(row.cells) < width - 1 or any(row.cells[width:]):
+            return False
+        numbers, texts = self._tally(self._over_numbers(row) if self.numeric else row.cells)
+        return texts > numbers and 2 * texts >= len(self.numeric)
+
+    def first_row(self) -> Row:
+        return (self.usual or self.sample.comments)[0]
+
+    def header(self, *, certain: bool) -> Row | None:
+        rows = self.sample.rows
+        above = [row for row in rows if not self.solid or row.line < self.solid.line]
+        if candidates := list(filter(self._could_name, above if self.numeric else above[:10])):
+            best = self._fullest(candidates, above)
+            below = [row.cells[0] for row in self.usual if row.line > best.line]
+            if certain or self.numeric or self.sample.width > 1 or best.cells[0] not in below:
+                return best
+        if commented := self._commented_header():
+            return commented
+        first = self.solid or self.first_row()
+        return first if certain or self._has_numbers_for_names(first) else None
+
+    def _fullest(self, candidates: list[Row], above: list[Row]) -> Row:
+        """Group names above a header and units below it are sparser. A blank line ends a title."""
+        if not self.numeric:
+            return max(candidates, key=lambda row: 2 * sum(map(bool, row.cells)) > self.sample.width)
+        gaps_before = {row.line: row.line - index for index, row in enumerate(above)}
+
+        def rank(row: Row) -> tuple[int, bool, int]:
+            named = sum(map(bool, self._over_numbers(row)))
+            return named, len(row.cells) >= self.sample.width, gaps_before[row.line]
+
+        return max(candidates, key=rank)
+
+    def _commented_header(self) -> Row | None:
+        """A comment right above the data with a name for each column, as numpy.savetxt writes."""
+        rows, comments = self.sample.rows, self.sample.comments
+        for row in reversed(comments):
+            if rows and row.line > rows[0].line:
+                continue
+            first, *rest = row.cells
+            if self.sample.delimiter == BLANKS and len(first) == 1:
+                cells = rest
+            else:
+                cells = [first.lstrip("# ") or first, *rest]
+            named = row._replace(cells=cells)
+            return named if len(cells) == self.sample.width and self._could_name(named) else None
+        return None
+
+    def _has_numbers_for_names(self, first: Row) -> bool:
+        """Settles a first row that is partly or wholly numbers, or asks the user to."""
+        below = [row for row in self.usual if row.line > first.line]
+        cells = self._over_numbers(first)
+        numbers, texts = self._tally(cells)
+        plain = [column for column in self.numeric if _PLAIN.fullmatch(first.cells[column])]
+        axis = _is_axis(_floats([first], plain)[0], _floats(below, plain))
+        if axis and (texts or (not first.cells[0] and all(row.cells[0] for row in below))):
+            return True
+        if axis or (numbers and texts):
+            where = f"{self.name}, line {first.line}"
+            raise DataError(f"{where} could be column names or data; give --header or --no-header")
+        return False
+
+    def start_without_header(self) -> int:
+        """The first line of data. A line of names that does not fit is not dismissed as a title."""
+        first = self.first_row()
+        for row in self.sample.rows:
+            if row.last_line + 1 == first.line and len(row.cells) > 1 and not any(map(is_number, row.cells)):
+                raise _misfit_error(row, self.sample.width, self.name)
+        return first.line
+
+    def check_skipped(self, end: int) -> None:
+        for row in self.sample.rows:
+            if row.line >= end:
+                return
+            numbers, texts = self._tally(row.cells)
+            if numbers > texts:
+                raise width_error(f"{self.name}, line {row.line}", len(row.cells), self.sample.width)
+
+
+def _floats(rows: list[Row], columns: list[int]) -> np.ndarray:
+    cells = (row.cells[column] for row in rows for column in columns)
+    values = [float(cell.replace(",", ".")) if _PLAIN.fullmatch(cell) else np.nan for cell in cells]
+    return np.array(values).reshape(len(rows), len(columns))
+
+
+def _is_axis(first: np.ndarray, below: np.ndarray) -> bool:
+    """Whether a row reads like years, wavelengths or 0, 1, 2, and unlike the rows below it."""
+    steps = np.diff(first)
+    if not (len(steps) and len(below) and ((steps > 0).all() or (steps < 0).all())):
+        return False
+    low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+    if len(below) > 1 and (np.maximum(low - first, first - high) > 10 * (high - low)).all():
+        return True
+    whole = (first % 1 == 0).all()
+    unlike = whole and (below % 1 > 0).any(axis=0).all()
+    if not np.allclose(steps, steps[0]) or np.isclose(np.diff(below), steps).all(axis=1).mean() > 0.2:
+        return len(steps) > 1 and whole and all(int(value) in _YEARS for value in first) and bool(unlike)
+    if whole and int(first[0]) in _YEARS and abs(steps[0]) <= 10:
+        return True
+    counts_from_zero = first[0] == 0 and steps[0] == 1
+    return len(steps) + bool(unlike) + bool(counts_from_zero) >= 3
+
+
+def _aligned(header: Row, data: list[list[str]], sample: Sample, name: str) -> list[str]:
+    """One name per column, without the empty columns that trailing delimiters make."""
+    cells = list(header.cells)
+    if len(cells) == sample.width - 1 and any(row[-1] for row in data):
+        # R leaves out the name of its row names, which are unique and are not measurements.
+        labels = [row[0] for row in data]
+        measured = any(is_number(label) and not label.isdigit() for label in labels)
+        decimal_commas = sample.delimiter == "," and all("".join(row).isdigit() for row in data)
+        if measured or len(set(labels)) < len(labels) or (decimal_commas and len(cells) == 1):
+            raise _misfit_error(header, sample.width, name)
+        cells.insert(0, "")
+    while not cells[-1] and not any(any(row[len(cells) - 1 : len(cells)]) for row in data):
+        cells.pop()
+    return cells
+
+
+def _misfit_error(header: Row, width: int, name: str) -> DataError:
+    return DataError(
+        f"{name}, line {header.line}: {len(header.cells)} column names above rows of {width} cells;"
+        " check --delimiter and --decimal, or give --no-header if the line is a title"
+    )
+
+
+def _decimal(data: list[list[str]], delimiter: str, name: str) -> str | None:
+    mark = decimal_mark(cell for row in data for cell in row)
+    if mark is None and delimiter == ";":  # semicolons come from places where 1.234 is above a thousand
+        for cells in zip(*data, strict=True):
+            grouped = next(filter(_POINT_GROUPED.fullmatch, cells), None)
+            if grouped and any(map(str.isdigit, cells)):
+                raise DataError(
+                    f"{name}: the point in {grouped!r} could mark decimals or thousands;"
+                    " give --decimal . for decimals, or --decimal , for thousands"
+                )
+    return mark

@@ -1,0 +1,109 @@
+"""From paths to a table. A file's first bytes say what it is, whatever its name."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from somcli.errors import ConfigError, DataError
+from somcli.formats.atomic import STANDARD_STREAM
+from somcli.formats.tables.options import ReadOptions
+from somcli.formats.tables.streams import Source, reading
+from somcli.formats.tables.table import Part, Table
+from somcli.formats.tables.text import TextPart
+from somcli.formats.tables.typed import MemoryPart, NpyPart, ParquetPart
+
+_DETECT_EVERYTHING = ReadOptions()
+_PARQUET = re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]")  # a column may be called PAR1
+_NPY = re.compile(rb"\x93NUMPY")
+_NOT_READ = {
+    rb"PK\x03\x04": "an Excel workbook, a zip archive or an .npz file; save the table as CSV, or unpack it",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    rb"\xfd7zXZ": "compressed with xz; pipe it through xzcat",
+    rb"ARROW1\0|\x89HDF|SQLite format|\x80[\x02-\x05]|FCS\d\.\d  ": "not text; save it as CSV or Parquet",
+    rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[': "JSON; save it as CSV or Parquet",
+    rb"\s*<(\?xml|(?i:!doctype|html))": "a web page or XML; save the table as CSV",
+}
+_NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def open_table(
+    sources: Sequence[str | Path], options: ReadOptions = _DETECT_EVERYTHING, *, reread: bool = False
+) -> Table:
+    """Files, folders of Parquet parts and pipes as one table. `reread` keeps a copy of each pipe."""
+    if not sources:
+        raise ConfigError("no table given; name a file, or - for standard input")
+    if [str(path) for path in sources].count(STANDARD_STREAM) > 1:
+        raise ConfigError("standard input (-) can be given only once")
+    with ExitStack() as resources:
+        parts: list[Part] = []
+        for path in sources:
+            if str(path) != STANDARD_STREAM and os.path.isdir(path):  # noqa: PTH112 - never raises
+                parts += _folder_parts(Path(path), options, resources)
+            else:
+                parts.append(_open_part(Source(path, resources), options, reread))
+        table = Table(parts)
+        table.resources = resources.pop_all()
+        return table
+
+
+def table_of(data: Any) -> Table:
+    """A pandas DataFrame, an Arrow table or a record batch."""
+    return Table([MemoryPart(data)])
+
+
+def _first_bytes(source: Source) -> bytes:
+    return next(source.preview(), b"")[:64]
+
+
+def _open_part(source: Source, options: ReadOptions, reread: bool) -> Part:
+    if reread and source.is_pipe:
+        source.make_seekable()
+    magic = _first_bytes(source)
+    if _PARQUET.match(magic):
+        source.make_seekable()
+        return ParquetPart(source, options, {})
+    if _NPY.match(magic):
+        source.make_seekable()
+        return NpyPart(source, options)
+    for pattern, what in _NOT_READ.items():
+        if re.match(pattern, magic):
+            raise DataError(f"{source.name} is {what}")
+    return TextPart(source, options)
+
+
+def _folder_parts(folder: Path, options: ReadOptions, resources: ExitStack) -> list[Part]:
+    with reading(str(folder)):
+        if (folder / "_delta_log").exists():
+            raise DataError(f"{folder} is a Delta table, whose parts include deleted rows; export it first")
+        files = list(_walk(folder, {}))
+    if not files:
+        raise DataError(f"{folder} has no Parquet files")
+    parts: list[Part] = []
+    for path, partition in files:
+        source = Source(path, resources)
+        if not _PARQUET.match(_first_bytes(source)):
+            raise DataError(f"{path} is not Parquet, as a folder's parts must be; name the files to read")
+        source.make_seekable()
+        parts.append(ParquetPart(source, options, partition))
+    return parts
+
+
+def _walk(
+    folder: Path, partition: Mapping[str, str | None]
+) -> Iterator[tuple[Path, Mapping[str, str | None]]]:
+    """Each data file, with the columns that the key=value folders above it stand for."""
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        key, is_partition, value = map(unquote, path.name.partition("="))
+        if path.is_dir() and is_partition and not key.startswith("."):
+            yield from _walk(path, {**partition, key: None if value == _NO_PARTITION_VALUE else value})
+        elif not path.name.startswith((".", "_")):
+            yield from _walk(path, partition) if path.is_dir() else [(path, partition)]
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", path.name)
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path.name

@@ -1,0 +1,40 @@
+"""What a user can say about a table, and the limits on one."""
+
+from dataclasses import dataclass
+
+from somcli.errors import ConfigError, DataError
+
+MAX_COLUMNS = 1_000_000
+MAX_ROW_BYTES = 64 << 20
+
+BLANKS = " "  # as a delimiter: any run of spaces and tabs
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": BLANKS}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`None` leaves a choice to detection."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str = "utf-8"
+    na: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            mark = _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+            if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
+                raise ConfigError(f"--delimiter takes one punctuation mark, 'tab' or 'space', not {mark!r}")
+            object.__setattr__(self, "delimiter", mark)
+        if self.decimal not in (None, ".", ","):
+            raise ConfigError(f"--decimal takes '.' or ',', not {self.decimal!r}")
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise ConfigError(f"unknown --encoding {self.encoding!r}; try utf-8, cp1252 or utf-16") from None
+
+
+def check_width(columns: int, where: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(f"{where}: {columns:,} columns, and the limit is {MAX_COLUMNS:,}")

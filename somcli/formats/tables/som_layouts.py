@@ -1,0 +1,68 @@
+"""The data files of SOM_PAK and ESOM, which describe themselves in their first lines."""
+
+import re
+from itertools import takewhile
+
+from somcli.errors import DataError
+from somcli.formats.tables.cells import Notation, is_number
+from somcli.formats.tables.layout import Layout
+from somcli.formats.tables.options import BLANKS, ReadOptions
+from somcli.formats.tables.table import numbered_names, unique_names
+
+_DIMENSION = re.compile(r"([1-9][0-9]{0,8})(\s+(rect|hexa)\b.*)?")
+_COUNT = re.compile(r"([0-9]{1,18})(\s+[^\s0-9].*)?")
+_LRN_TYPES = re.compile(r"[0-9](\s+[0-9])*")
+_LRN_REASONS = {"9": "the file's key", "3": "the file's class column"}
+
+
+def som_layout(head: str, name: str, options: ReadOptions) -> Layout | None:
+    if options.delimiter not in (None, BLANKS, "\t"):
+        return None
+    lines = [(number, line.strip()) for number, line in enumerate(head.split("\n"), 1) if line.strip()]
+    content = [(number, line) for number, line in lines if not line.startswith("#")]
+    declared = [line.split()[1:] for _, line in lines if line.startswith(("#n ", "#n\t"))]
+    return _lrn(content, name, options) or _som_pak(content, declared[0] if declared else [], name, options)
+
+
+def _lrn(content: list[tuple[int, str]], name: str, options: ReadOptions) -> Layout | None:
+    header = [line[1:].strip() for _, line in takewhile(lambda item: item[1].startswith("%"), content)]
+    if len(header) < 3 or not (_COUNT.fullmatch(header[1]) and _LRN_TYPES.fullmatch(header[2])):
+        return None
+    rows = _COUNT.fullmatch(header[0])
+    types = header[2].split()  # files often miscount their columns, so this line decides
+    line = content[len(header) - 1][0]
+    names = numbered_names(len(types))
+    if len(header) > 3:
+        splits = [word.strip() for word in header[3].split("\t")], header[3].split()
+        names = next((words for words in splits if len(words) == len(types)), [])
+        if not names:
+            raise DataError(f"{name}, line {line}: {len(splits[1])} names for {len(types)} column types")
+    names = unique_names(names, f"{name}, line {line}")
+    set_aside = {
+        column: _LRN_REASONS.get(kind, "marked as unused in the file")
+        for column, kind in zip(names, types, strict=True)
+        if kind != "1"
+    }
+    tabbed = all(len(row.split("\t")) == len(names) for _, row in content[len(header) :][:20])
+    notation = Notation(options.decimal, options.na)
+    delimiter = "\t" if tabbed else BLANKS
+    declared_rows = int(rows[1]) if rows else 0
+    return Layout(names, delimiter, line + 1, len(names), notation, set_aside, declared_rows=declared_rows)
+
+
+def _som_pak(
+    content: list[tuple[int, str]], declared: list[str], name: str, options: ReadOptions
+) -> Layout | None:
+    first = _DIMENSION.fullmatch(content[0][1]) if len(content) > 1 else None
+    if not first:
+        return None
+    dimension, cells = int(first[1]), content[1][1].split()
+    notation = Notation(options.decimal, (*options.na, "x"))
+    if len(cells) < dimension or not all(is_number(c) or c in notation.missing for c in cells[:dimension]):
+        return None
+    if len(cells) == 1 and not declared and not first[2]:  # a plain column that starts with 1
+        return None
+    names = declared if len(declared) == dimension else numbered_names(dimension)
+    names = unique_names([*names, "" if "label" in names else "label"], name)
+    set_aside = {names[-1]: "the file's labels"}
+    return Layout(names, BLANKS, content[0][0] + 1, len(names), notation, set_aside, free_labels=True)

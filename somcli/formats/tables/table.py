@@ -1,0 +1,160 @@
+"""A table: one or more parts with the same columns, read in batches."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from somcli.errors import DataError, did_you_mean
+from somcli.formats.tables import arrays
+from somcli.formats.tables.cells import Notation, brief
+from somcli.formats.tables.options import check_width
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: np.ndarray  # rows by number columns, float64, NaN where missing
+    others: pa.RecordBatch  # the pass-through columns
+    locate: Callable[[int], str]  # from a row of this batch to its file and line
+
+
+class Part(ABC):
+    """One file, or one table in memory."""
+
+    def __init__(self, name: str, schema: pa.Schema, notation: Notation, set_aside: dict[str, str]) -> None:
+        self.name = name
+        self.schema = schema
+        self.notation = notation
+        self.set_aside = set_aside  # columns that the format itself says are not features, and why
+
+    @abstractmethod
+    def read(self, numbers: Sequence[str], others: Sequence[str]) -> Iterator[Batch]: ...
+
+    @property
+    @abstractmethod
+    def fraction_read(self) -> float | None: ...
+
+
+class Table:
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.name = parts[0].name
+        self.names: list[str] = parts[0].schema.names
+        self.parts = parts
+        self.resources = ExitStack()  # open pipes and spooled copies
+        self._current = 0
+        self._own_names = [dict(zip(self.names, self._match(part), strict=True)) for part in parts]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.resources.close()
+
+    @property
+    def fraction_read(self) -> float | None:
+        fraction = self.parts[self._current].fraction_read
+        return None if fraction is None else (self._current + fraction) / len(self.parts)
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """The table's own names for these, whatever their letter case and padding."""
+        return _find(names, self.names, self.name)
+
+    def read(self, numbers: Sequence[str], others: Sequence[str] = ()) -> Iterator[Batch]:
+        """Every row in order, in at least one batch."""
+        return (batch for _, batch in self.read_parts(numbers, others))
+
+    def read_parts(self, numbers: Sequence[str], others: Sequence[str]) -> Iterator[tuple[Part, Batch]]:
+        numbers, others = self.find(numbers), self.find(others)
+        schema = pa.schema([(name, self._common_type(name)) for name in others])
+        empty = True
+        for index, (part, own) in enumerate(zip(self.parts, self._own_names, strict=True)):
+            self._current = index
+            for batch in part.read([own[name] for name in numbers], [own[name] for name in others]):
+                if len(batch.values):
+                    empty = False
+                    yield part, replace(batch, others=_conform(batch.others, schema))
+        if empty:
+            nothing = arrays.record_batch([pa.nulls(0, field.type) for field in schema], others, 0)
+            yield self.parts[0], Batch(np.empty((0, len(numbers))), nothing, lambda _: self.name)
+
+    def _match(self, part: Part) -> list[str]:
+        own = part.schema.names
+        if own == self.names:
+            return own
+        try:
+            _find(own, self.names, self.name)
+            return _find(self.names, own, part.name)
+        except DataError as error:
+            raise DataError(f"{self.name} and {part.name} must have the same columns: {error}") from None
+
+    def _common_type(self, name: str) -> pa.DataType:
+        """Where the parts disagree, text is the one type that loses nothing."""
+        pairs = zip(self.parts, self._own_names, strict=True)
+        kinds = {part.schema.field(own[name]).type for part, own in pairs} - {pa.null()}
+        return pa.string() if len(kinds) > 1 else next(iter(kinds), pa.null())
+
+
+def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    def convert(column: pa.Array, kind: pa.DataType) -> pa.Array:
+        if column.type == kind:
+            return column
+        return pa.nulls(len(column), kind) if column.type == pa.null() else arrays.as_text(column)
+
+    if batch.schema == schema:
+        return batch.replace_schema_metadata()
+    return arrays.record_batch(list(map(convert, batch.columns, schema.types)), schema.names, len(batch))
+
+
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _find(wanted: Sequence[str], names: Sequence[str], where: str) -> list[str]:
+    exact = set(names)
+    if exact.issuperset(wanted):
+        return list(wanted)
+    alike = defaultdict(list)
+    for name in names:
+        alike[_fold(name)].append(name)
+    found = []
+    claimed = {name: name for name in wanted if name in exact}
+    for name in wanted:
+        matches = [name] if name in exact else alike[_fold(name)]
+        if len(matches) > 1:
+            raise DataError(f"{where}: {brief(name)} could be any of {listing(matches)}; give the exact name")
+        if not matches or claimed.setdefault(matches[0], name) != name:
+            hint = did_you_mean(name, names) or f"; its columns are {listing(names)}"
+            if list(names) == numbered_names(len(names)):
+                hint = f"; it has no header (see --header), so its columns are {listing(names)}"
+            raise DataError(f"{where} has no column {brief(name)}{hint}")
+        found.append(matches[0])
+    return found
+
+
+def listing(names: Sequence[str], shown: int = 8) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(map(brief, names[:shown])) + more
+
+
+def numbered_names(count: int) -> list[str]:
+    return [f"c{number}" for number in range(1, count + 1)]
+
+
+def unique_names(header: Sequence[str], where: str) -> list[str]:
+    """The header with a name for each unnamed column. Two columns of one name are an error."""
+    check_width(len(header), where)
+    seen: dict[str, int] = {}
+    for number, name in enumerate(header, 1):
+        if name and seen.setdefault(name, number) != number:
+            raise DataError(f"{where}: columns {seen[name]} and {number} are both {brief(name)}; rename one")
+
+    def unused(name: str) -> str:
+        return unused(name + "_") if name in seen else name
+
+    return [name or unused(spare) for name, spare in zip(header, numbered_names(len(header)), strict=True)]
