@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,8 +29,11 @@ def _number_pattern(decimal: str | None) -> str:
 
 _WITH_POINT = re.compile(_number_pattern("."))
 _WITH_COMMA = re.compile(_number_pattern(","))
-_DECORATED = re.compile(r"\W*\d[\W\d]*")
-_SPAN = re.compile(r"\d[-/:]\d|\d\.\d{1,2}\.\d")  # dates, times and ranges
+_DECORATED = re.compile(r"[^\w#]{0,3}\d+([\s.,]\d{3})*([.,]\d+)?[^\w#]{0,3}")
+UNCLEAR_MARK = (
+    "has an unclear decimal or thousands mark; give --decimal . for numbers like 1,234.5,"
+    " or --decimal , for 1.234,5"
+)
 TOTAL = re.compile(r"(?i)\W*(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|suma|итого|合计|合計)\b")
 
 
@@ -40,7 +44,7 @@ def is_number(cell: str) -> bool:
 
 def resembles_number(cell: str) -> bool:
     """Also true of spellings that are not read, such as (1.5), 12% and $3."""
-    return is_number(cell) or bool(_DECORATED.fullmatch(cell) and not _SPAN.search(cell))
+    return is_number(cell) or bool(_DECORATED.fullmatch(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -64,15 +68,14 @@ class Notation:
     @cached_property
     def sentinels(self) -> np.ndarray:
         """Missing values that are numbers: -200 also stands for -200.0, and for its float32 rounding."""
-        tokens = [token.strip().replace(",", ".") for token in self.na]
-        exact = np.array([float(token) for token in tokens if _WITH_POINT.match(token) and _is_plain(token)])
+        numbers = []
+        for token in self.na:
+            with suppress(ValueError):
+                numbers.append(float(token.replace(",", ".")))
+        exact = np.array(numbers)
         with np.errstate(over="ignore"):
             rounded = exact.astype(np.float32)
         return np.concatenate([exact, rounded[np.isfinite(rounded) & (exact != np.round(exact))]])
-
-
-def _is_plain(token: str) -> bool:
-    return token.isascii() and "'" not in token
 
 
 def parse_columns(columns: Sequence[pa.Array], notation: Notation) -> tuple[np.ndarray, np.ndarray]:
@@ -129,30 +132,26 @@ def to_values(cells: pa.RecordBatch, notation: Notation, locate: Callable[[int],
     bad = stray | np.isinf(values)
     if bad.any():
         row, column = divmod(int(bad.argmax()), cells.num_columns)
-        raise cell_error(cells, row, column, locate)
+        name = cells.schema.names[column]
+        cell = arrays.as_text(cells.column(column).slice(row, 1))[0].as_py().strip()
+        fault = _fault(cell, name, infinite=not stray[row, column], first_row=row == 0)
+        raise DataError(f"{locate(row)}, column {brief(name)}: {brief(cell)} {fault}")
     return values
 
 
-def cell_error(cells: pa.RecordBatch, row: int, column: int, locate: Callable[[int], str]) -> DataError:
-    name = cells.schema.names[column]
-    cell = arrays.as_text(cells.column(column).slice(row, 1))[0].as_py().strip()
-    if cell == name:
-        fault = "repeats the header; remove that line, or give the parts as separate files"
-    elif TOTAL.match(cell):
-        fault = "is not a number; remove the totals row"
-    elif is_number(cell) and ("," in cell or "." in cell) and "e" not in cell.lower():
-        fault = (
-            "has an unclear decimal mark; give --decimal . if 1,234 is above 1000, or --decimal , if below"
-        )
-    elif is_number(cell):
-        fault = "is not a finite number; correct it, or mark it as missing with --na"
-    elif resembles_number(cell):
-        fault = "is not a plain number; save the column without symbols or spaces, or --exclude it"
-    else:
-        fault = "is not a number; correct it, mark it as missing with --na, or --exclude the column"
-        if row == 0:
-            fault += " (a units row or second header row must be removed)"
-    return DataError(f"{locate(row)}, column {brief(name)}: {brief(cell)} {fault}")
+def _fault(cell: str, column: str, *, infinite: bool, first_row: bool) -> str:
+    if infinite:
+        return "is not a finite number; correct it, or mark it as missing with --na"
+    if cell == column:
+        return "repeats the header; remove that line, or give the parts as separate files"
+    if TOTAL.match(cell):
+        return "is not a number; remove the totals row"
+    if is_number(cell):
+        return UNCLEAR_MARK
+    if resembles_number(cell):
+        return "is not a plain number; save the column without symbols or spaces, or --exclude it"
+    fault = "is not a number; correct it, mark it as missing with --na, or --exclude the column"
+    return fault + (" (a units row or second header row must be removed)" if first_row else "")
 
 
 def brief(text: str) -> str:

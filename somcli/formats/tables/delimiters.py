@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from somcli.formats.tables.cells import is_number, resembles_number
+from somcli.formats.tables.cells import is_number
 from somcli.formats.tables.options import BLANKS, ReadOptions, check_width
 from somcli.formats.tables.rows import Row, split_rows
 
 _CANDIDATES = ("\t", ";", "|", ",", BLANKS)
-_RUN_TOGETHER = re.compile(r"[-+.\deE]+([;|\s]+[-+.\deE]+)+")
+_MARKS = re.compile(r"[\t;|,]")
+_LEADING_COMMENTS = re.compile(r"\A(?:#.*\n|\n)+")
+_EXCEL_HINT = re.compile(r"\Asep=.(?=\n)")
 _ROWS_TO_SCORE = 50
 _CELLS_TO_SCORE = 200
 
@@ -29,23 +31,33 @@ def split_head(head: str, name: str, options: ReadOptions) -> Sample:
     if options.decimal == "," and not options.delimiter and '"' not in head:
         candidates = [candidate for candidate in candidates if candidate != ","]
     for line in head.split("\n", _ROWS_TO_SCORE)[:_ROWS_TO_SCORE]:
-        check_width(max(map(line.count, {*candidates} - {BLANKS}), default=0) + 1, name)
+        for candidate in candidates:
+            check_width(len(line.split()) if candidate == BLANKS else line.count(candidate) + 1, name)
+    head = _LEADING_COMMENTS.sub(_without_lone_quotes, _EXCEL_HINT.sub("", head))
     samples = [_split(head, candidate) for candidate in candidates]
     if options.delimiter:
         return samples[0]
-    # Words in a line of text are not columns.
-    plausible = [s for s in samples if s.width > 1 and (s.delimiter != BLANKS or _merit(s)[0] or _is_lone(s))]
+    plausible = [sample for sample in samples if sample.width > 1 and not _is_prose(sample)]
+    if len(plausible) > 1 and "\n" not in head.strip():  # a header alone, such as `probe 1,probe 2`
+        plausible = [sample for sample in plausible if sample.delimiter != BLANKS]
     if plausible:
         return max(plausible, key=_merit)
     return _split(head, ";" if options.decimal == "," else ",")
+
+
+def _without_lone_quotes(comments: re.Match[str]) -> str:
+    return "\n".join(
+        line.replace('"', "") if line.count('"') % 2 else line for line in comments[0].split("\n")
+    )
 
 
 def _occurs(delimiter: str, head: str) -> bool:
     return delimiter in head or (delimiter == BLANKS and "\t" in head)
 
 
-def _is_lone(sample: Sample) -> bool:
-    return len(sample.rows) == 1
+def _is_prose(sample: Sample) -> bool:
+    """Words in lines of text are not columns."""
+    return sample.delimiter == BLANKS and len(sample.rows) > 1 and not any(map(_has_number, sample.rows))
 
 
 def _split(head: str, delimiter: str) -> Sample:
@@ -73,19 +85,32 @@ def _has_number(row: Row) -> bool:
     return any(map(is_number, row.cells))
 
 
+def _is_run_together(cell: str, delimiter: str) -> bool:
+    """Whether a cell of text looks like several cells that another delimiter would part."""
+    pieces = _MARKS.split(cell)
+    if delimiter == BLANKS:
+        return len(pieces) > 1
+    return any(map(is_number, pieces)) or all(map(is_number, cell.split() or [""]))
+
+
 def _merit(sample: Sample) -> tuple[bool, bool, bool, float, float]:
     """How well a delimiter explains the lines, by tests in order of their weight."""
     usual = [row for row in sample.rows if len(row.cells) == sample.width]
-    cells = [cell for row in usual[-_ROWS_TO_SCORE:] for cell in row.cells[:_CELLS_TO_SCORE]]
+    scored = usual[-_ROWS_TO_SCORE:]
+    cells = [cell for row in scored for cell in row.cells[:_CELLS_TO_SCORE]]
     texts = [cell for cell in cells if not is_number(cell)]
-    if sample.delimiter == BLANKS:
-        run_together = sum(any(mark in cell for mark in ",;|") for cell in texts)
-    else:
-        run_together = sum(bool(_RUN_TOGETHER.fullmatch(cell)) for cell in texts)
+    run_together = sum(_is_run_together(cell, sample.delimiter) for cell in texts)
+    splits_header = (
+        len(usual) > 1
+        and usual[0].last_line + 1 == usual[1].line
+        and not any(_is_run_together(cell, sample.delimiter) or is_number(cell) for cell in usual[0].cells)
+    )
+    # Rows whose numbers are all missing so far can still fit a header of plain words.
+    fits_header = splits_header and not any(map(is_number, " ".join(usual[0].cells).split()))
     return (
-        len(texts) < len(cells),
-        bool(usual) and not any(map(resembles_number, usual[0].cells)),  # it splits a header alike
-        2 * run_together < min(len(usual), _ROWS_TO_SCORE),
+        len(texts) < len(cells) or (fits_header and not run_together and len(usual) == len(sample.rows)),
+        splits_header,
+        2 * run_together < len(scored),
         len(usual) / max(len(sample.rows), 1),
         0.0 if sample.delimiter == BLANKS else 1 - len(texts) / max(len(cells), 1),
     )

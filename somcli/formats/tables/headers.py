@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from somcli.errors import DataError
-from somcli.formats.tables.cells import Notation, decimal_mark, is_number
+from somcli.formats.tables.cells import UNCLEAR_MARK, Notation, decimal_mark, is_number
 from somcli.formats.tables.delimiters import Sample
 from somcli.formats.tables.layout import Layout, width_error
 from somcli.formats.tables.options import BLANKS, ReadOptions
 from somcli.formats.tables.rows import Row
 from somcli.formats.tables.table import numbered_names, unique_names
 
-_PLAIN = re.compile(r"[-+]?[0-9]{1,15}([.,][0-9]*)?([eE][-+]?[0-9]{1,2})?")
-_POINT_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_PLAIN = re.compile(r"[-+]?([0-9]{1,15}([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _YEARS = range(1800, 2200)
 
 
@@ -75,7 +76,8 @@ class _HeaderFinder:
 
     def _could_name(self, row: Row) -> bool:
         width = self.sample.width
-        if len(row.cells) < width - 1 or any(row.cells[width:]):
+        is_short = len(row.cells) == width - 1 and row.last_line + 1 == self.first_row().line
+        if (len(row.cells) < width and not is_short) or any(row.cells[width:]):
             return False
         numbers, texts = self._tally(self._over_numbers(row) if self.numeric else row.cells)
         return texts > numbers and 2 * texts >= len(self.numeric)
@@ -140,6 +142,11 @@ class _HeaderFinder:
     def start_without_header(self) -> int:
         """The first line of data. A line of names that does not fit is not dismissed as a title."""
         first = self.first_row()
+        for row, following in pairwise(self.usual):
+            is_padded_title = self._tally(row.cells) == (0, 1) and not any(row.cells[1:])
+            if not is_padded_title or following.line == row.last_line + 1:
+                break
+            first = following
         for row in self.sample.rows:
             if row.last_line + 1 == first.line and len(row.cells) > 1 and not any(map(is_number, row.cells)):
                 raise _misfit_error(row, self.sample.width, self.name)
@@ -166,9 +173,10 @@ def _is_axis(first: np.ndarray, below: np.ndarray) -> bool:
     if not (len(steps) and len(below) and ((steps > 0).all() or (steps < 0).all())):
         return False
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
-    if len(below) > 1 and (np.maximum(low - first, first - high) > 10 * (high - low)).all():
-        return True
     whole = (first % 1 == 0).all()
+    far_outside = (np.maximum(low - first, first - high) > 10 * (high - low)).all()
+    if far_outside and len(below) > 1 and (whole or len(steps) > 2):
+        return True
     unlike = whole and (below % 1 > 0).any(axis=0).all()
     if not np.allclose(steps, steps[0]) or np.isclose(np.diff(below), steps).all(axis=1).mean() > 0.2:
         return len(steps) > 1 and whole and all(int(value) in _YEARS for value in first) and bool(unlike)
@@ -202,13 +210,13 @@ def _misfit_error(header: Row, width: int, name: str) -> DataError:
 
 
 def _decimal(data: list[list[str]], delimiter: str, name: str) -> str | None:
+    """The decimal mark, unless a column such as 950, 1.046, 1.292 suggests that it marks thousands."""
     mark = decimal_mark(cell for row in data for cell in row)
-    if mark is None and delimiter == ";":  # semicolons come from places where 1.234 is above a thousand
-        for cells in zip(*data, strict=True):
-            grouped = next(filter(_POINT_GROUPED.fullmatch, cells), None)
-            if grouped and any(map(str.isdigit, cells)):
-                raise DataError(
-                    f"{name}: the point in {grouped!r} could mark decimals or thousands;"
-                    " give --decimal . for decimals, or --decimal , for thousands"
-                )
+    # Semicolons come from places where 1.234 is above a thousand.
+    doubtful = "," if mark == "," else "." if mark is None and delimiter == ";" else None
+    for cells in zip(*data, strict=True) if doubtful else ():
+        marked = [cell for cell in cells if doubtful and doubtful in cell]
+        hundreds = any(cell.isdigit() and (len(cell) == 3 or mark is None) for cell in cells)
+        if marked and hundreds and all(map(_GROUPED.fullmatch, marked)):
+            raise DataError(f"{name}: {marked[0]!r} {UNCLEAR_MARK}")
     return mark

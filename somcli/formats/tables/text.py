@@ -26,7 +26,7 @@ _HEAD_BYTES = 64 << 10
 _HEAD_LINES = 6
 _BLOCK_BYTES_PER_COLUMN = 256  # Arrow's cost per block grows with the columns, so wide tables get big blocks
 _COMMENT_LINES = re.compile(rb"(?:[#%].*\n|\n)*+")
-_SEPARATORS = re.compile(r'[\s,;|:"]+')
+_WORD = re.compile(r'[^\s,;|"]+')
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class TextPart(Part):
 
 
 def _read_head(source: streams.Source, encoding: str) -> str:
-    """The first whole lines: enough to judge by, or what a slow pipe has sent once it has sent a number."""
+    """The first whole lines: enough to judge by, or what a slow pipe has sent once it has sent data."""
     data = b""
     for chunk in streams.as_utf8(source.preview(), encoding, source.name):
         data += chunk
@@ -86,8 +86,12 @@ def _read_head(source: streams.Source, encoding: str) -> str:
 
 
 def _ends_with_data(lines: bytes) -> bool:
-    words = _SEPARATORS.split(lines.rstrip().rpartition(b"\n")[2].decode())
-    return any(map(is_number, words))
+    """Whether the last line is mostly numbers, or has some and as many delimiters as the line above."""
+    above, last = ["", *lines.decode().rstrip().split("\n")][-2:]
+    words = _WORD.findall(last)
+    numbers = sum(map(is_number, words))
+    alike = any(0 < last.count(mark) == above.count(mark) for mark in ",;|\t ")
+    return 2 * numbers > len(words) or (numbers > 0 and alike) or lines.count(b"\n") >= _HEAD_LINES
 
 
 def _detect_layout(head: str, name: str, options: ReadOptions) -> Layout:

@@ -66,7 +66,7 @@ class _TextWriter:
 
     def _emit(self, data: bytes | pa.Buffer) -> None:
         # gzip and zstd both read a run of compressed pieces as one stream.
-        unwritten = memoryview(self._codec.compress(data) if self._codec else data)
+        unwritten = memoryview(self._codec.compress(data, asbytes=True) if self._codec else data)
         while unwritten:  # an unbuffered stream may take only a part
             unwritten = unwritten[self._file.write(unwritten) :]
         self._file.flush()
