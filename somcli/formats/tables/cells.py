@@ -134,18 +134,20 @@ def to_values(cells: pa.RecordBatch, notation: Notation, locate: Callable[[int],
         row, column = divmod(int(bad.argmax()), cells.num_columns)
         name = cells.schema.names[column]
         cell = arrays.as_text(cells.column(column).slice(row, 1))[0].as_py().strip()
-        fault = _fault(cell, name, infinite=not stray[row, column], first_row=row == 0)
+        fault = _fault(cell, name, notation.decimal, infinite=not stray[row, column], first_row=row == 0)
         raise DataError(f"{locate(row)}, column {brief(name)}: {brief(cell)} {fault}")
     return values
 
 
-def _fault(cell: str, column: str, *, infinite: bool, first_row: bool) -> str:
+def _fault(cell: str, column: str, decimal: str | None, *, infinite: bool, first_row: bool) -> str:
     if infinite:
         return "is not a finite number; correct it, or mark it as missing with --na"
     if cell == column:
         return "repeats the header; remove that line, or give the parts as separate files"
     if TOTAL.match(cell):
         return "is not a number; remove the totals row"
+    if is_number(cell) and decimal:
+        return f"does not fit the decimal mark {decimal!r}; use one mark throughout, or check --decimal"
     if is_number(cell):
         return UNCLEAR_MARK
     if resembles_number(cell):
