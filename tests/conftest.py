@@ -20,3 +20,10 @@ def real():
     if not folder.is_dir():
         pytest.skip("the public data sets are not here")
     return folder
+
+
+@pytest.fixture(params=["numpy", "cpu"])
+def backend(request):
+    from somcli.backends import open_backend
+
+    return open_backend(request.param)

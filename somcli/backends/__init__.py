@@ -1,0 +1,79 @@
+"""Opening a backend by name, and choosing one for a job."""
+
+import sys
+from dataclasses import dataclass
+
+from somcli.backends.base import Backend
+from somcli.backends.numpy import NumpyBackend
+from somcli.errors import DeviceError, log
+from somcli.machine import usable_threads
+
+# Rough rates, in row-unit-feature comparisons a second. They only steer `auto`.
+NUMPY_RATE = 5e8
+CPU_SEARCH_RATE = 5e10  # on each thread
+CPU_ONLINE_RATE = 2e10
+CPU_START_SECONDS = 0.2  # to import Numba and load its cached code
+GPU_START_SECONDS = 3.0
+GPU_ONLINE_WEIGHTS = 100_000  # a step on a smaller map is over before a GPU's threads have met
+
+
+@dataclass(frozen=True)
+class Work:
+    """The size of a job."""
+
+    weights: int
+    searches: float = 0
+    steps: int = 0
+    exact: bool = False  # every backend gives the same result, so even NumPy may be chosen for speed
+
+    def gains_from_gpu(self, threads: int) -> bool:
+        seconds = self.searches * self.weights / (CPU_SEARCH_RATE * threads)
+        if self.weights >= GPU_ONLINE_WEIGHTS:
+            seconds += self.steps * self.weights / CPU_ONLINE_RATE
+        elif self.steps:
+            return False
+        return seconds > GPU_START_SECONDS
+
+    def ends_before_numba_loads(self) -> bool:
+        quick = 0 < self.searches * self.weights < NUMPY_RATE * CPU_START_SECONDS
+        return self.exact and quick and "numba" not in sys.modules
+
+
+def open_backend(device: str, threads: int | None = None) -> Backend:
+    """The named backend, or a `DeviceError` that says why it cannot run."""
+    if device == "cuda":
+        from somcli.backends.cuda import open_cuda
+
+        return open_cuda()
+    if device == "cpu":
+        try:
+            from somcli.backends.cpu import CpuBackend
+        except (ImportError, OSError) as error:
+            raise DeviceError(
+                f"Numba does not load ({error}); reinstall it, or use --device numpy"
+            ) from error
+        return CpuBackend(threads or usable_threads())
+    return NumpyBackend()
+
+
+def choose_backend(device: str, threads: int | None, work: Work) -> Backend:
+    if device != "auto":
+        try:
+            return open_backend(device, threads)
+        except DeviceError as error:
+            raise DeviceError(f"device {device} cannot run: {error}") from error
+    if work.ends_before_numba_loads():
+        return NumpyBackend()
+    wants_gpu = work.gains_from_gpu(threads or usable_threads()) and _has_cupy()
+    for candidate in ("cuda", "cpu") if wants_gpu else ("cpu",):
+        try:
+            return open_backend(candidate, threads)
+        except DeviceError as error:
+            log.warning("not using device %s: %s", candidate, error)
+    return NumpyBackend()
+
+
+def _has_cupy() -> bool:
+    from importlib.util import find_spec
+
+    return "cupy" in sys.modules or find_spec("cupy") is not None

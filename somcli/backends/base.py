@@ -4,6 +4,7 @@ Everything here is a NumPy array in host memory. Chunks and codebooks never chan
 keep its own copy of one for as long as it lives (they hash by identity).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -20,7 +21,8 @@ class Chunk:
 
     values: np.ndarray  # rows by features, float32 or float64, C order, perhaps read-only; NaN is missing
     weights: np.ndarray | None = None  # float64, how many times each row counts
-    labels: np.ndarray | None = None  # int32 class numbers, -1 for none
+    labels: np.ndarray | None = None  # int32 indexes into `classes`, -1 for none
+    classes: Sequence[str] = ()
 
     @cached_property
     def has_gaps(self) -> bool:
@@ -98,6 +100,7 @@ class Backend(Protocol):
     """Results are the same on every run, whatever the number of threads."""
 
     name: str
+    description: str
 
     def nearest(self, chunk: Chunk, codebook: Codebook, count: int = 1) -> Matches:
         """Each row's `count` (1 or 2, at most the units) nearest units, as float64 would rank them."""

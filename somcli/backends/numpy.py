@@ -10,6 +10,7 @@ BLOCK_CELLS = 1 << 17  # of row-unit differences at a time, to stay in the cache
 
 class NumpyBackend:
     name = "numpy"
+    description = f"NumPy {np.__version__}, float64, one thread"
 
     @np.errstate(invalid="ignore", over="ignore")
     def nearest(self, chunk: Chunk, codebook: Codebook, count: int = 1) -> Matches:

@@ -9,7 +9,11 @@ from somcli.lattice import Lattice
 
 
 def self_test(backend: Backend) -> None:
-    """Raise `DeviceError` unless all three heavy steps match the reference."""
+    """Raise `DeviceError` unless a known answer comes out, and all three heavy steps match the reference."""
+    corners = Codebook(np.array([[9.0, 9], [0, 0]]), np.zeros(2), np.ones(2), "euclidean")
+    if not np.allclose(np.column_stack(backend.nearest(Chunk(np.array([[3.0, 4]])), corners)), [[1, 5]]):
+        raise DeviceError("its self-test disagrees with a known answer on the search")
+
     random = np.random.default_rng(0)
     lattice, features = Lattice(7, 5), 5
     chunk = Chunk(random.normal(size=(150, features)))

@@ -1,0 +1,31 @@
+"""The metrics, one feature at a time, on vectors. `metric` is a constant wherever these are inlined."""
+
+from typing import Any
+
+from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.simd import absolute, greater, root, spread, where
+from somcli.metrics import Metric
+
+EUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV = range(4)
+CODES: dict[Metric, int] = {
+    "euclidean": EUCLIDEAN,
+    "cosine": COSINE,
+    "manhattan": MANHATTAN,
+    "chebyshev": CHEBYSHEV,
+}
+
+
+@inlined
+def grow(metric: int, score: Any, difference: Any) -> Any:
+    """A score with one more feature's difference in it. Cosine takes differences of directions."""
+    if metric == MANHATTAN:
+        return score + absolute(difference)
+    if metric == CHEBYSHEV:
+        return greater(score, absolute(difference))
+    return score + difference * difference
+
+
+@inlined
+def inverse_length(squares: Any) -> Any:
+    """What scales a vector to length 1, or 0 for the zero vector."""
+    return where(squares > 0, spread(1, squares) / root(squares), 0)

@@ -1,0 +1,233 @@
+"""Explicit vectors for Numba. LLVM maps a vector of any length onto the processor's own registers.
+
+Vectors take `+ - * /`, `&` and comparisons, with a vector or a number on the right. The functions here
+work only inside compiled code.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# Four float32 vectors of this length must fit in the registers, with room for their operands.
+WIDTH = 64 if "+avx512f" in _FEATURES else 16
+CACHE_LINE = 64
+
+_INDEX = ir.IntType(32)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An empty array on a cache line: a vector that straddles two loads at half the speed."""
+    size = np.dtype(dtype).itemsize * int(np.prod(shape))
+    room = np.empty(size + CACHE_LINE, dtype=np.uint8)
+    start = -room.ctypes.data % CACHE_LINE
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
+class Vector(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(
+            manager, vector, ir.VectorType(manager.lookup(vector.element).get_value_type(), vector.lanes)
+        )
+
+
+def _shuffle(builder: Any, value: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INDEX, len(lanes)), list(lanes)))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    number = context.cast(builder, value, given, vector.element)
+    one_lane = builder.insert_element(ir.VectorType(number.type, 1)(ir.Undefined), number, _INDEX(0))
+    return _shuffle(builder, one_lane, [0] * vector.lanes)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
+    start = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(start, [index]), pointee.as_pointer())
+
+
+def _define_operator(symbol: Any, emit: Callable[[Any, Any, Any], Any], compares: bool = False) -> None:
+    @type_callable(symbol)
+    def infer(context: Any) -> Any:
+        def result(left: Any, right: Any) -> Any:
+            if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
+                return Vector(types.boolean, left.lanes) if compares else left
+            return None
+
+        return result
+
+    @lower_builtin(symbol, Vector, Vector)
+    @lower_builtin(symbol, Vector, types.Number)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(
+            builder, values[0], _as_vector(context, builder, values[1], signature.args[1], signature.args[0])
+        )
+
+
+_FUSABLE = ("contract",)  # a product and a sum may become one instruction; nothing is reordered
+_define_operator(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSABLE))
+_define_operator(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSABLE))
+_define_operator(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSABLE))
+_define_operator(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_define_operator(operator.and_, lambda builder, a, b: builder.and_(a, b))
+_define_operator(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
+_define_operator(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
+_define_operator(operator.eq, lambda builder, a, b: builder.fcmp_ordered("==", a, b), compares=True)
+
+
+@intrinsic(prefer_literal=True)
+def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`lanes` elements from a flat index of a C-ordered array, unchecked."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _address(context, builder, array, values[0], values[1], context.get_value_type(vector))
+        return builder.load(pointer, align=1)
+
+    return vector(array, types.intp, lanes), emit
+
+
+@intrinsic
+def store(typer: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(
+            values[2], _address(context, builder, array, values[0], values[1], values[2].type), align=1
+        )
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
+def item(typer: Any, array: Any, index: Any) -> Any:
+    """One element at a flat index, without Numba's test for negative indexes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = context.get_value_type(array.dtype)
+        return builder.load(_address(context, builder, array, values[0], values[1], element))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def prefetch(typer: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = _address(context, builder, array, values[0], values[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INDEX(0), _INDEX(2), _INDEX(1)])  # for reading, into L2, as data
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def spread(typer: Any, number: Any, like: Any) -> Any:
+    """A number in every lane of a vector like this one."""
+    return like(number, like), lambda context, builder, _, values: _as_vector(
+        context, builder, values[0], number, like
+    )
+
+
+@intrinsic
+def where(typer: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(
+            values[0], values[1], _as_vector(context, builder, values[2], otherwise, chosen)
+        )
+
+    return chosen(mask, chosen, otherwise), emit
+
+
+def _converter(element: Any) -> Any:
+    @intrinsic
+    def convert(typer: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            change = builder.fpext if element == types.float64 else builder.fptrunc
+            return change(values[0], context.get_value_type(signature.return_type))
+
+        return Vector(element, vector.lanes)(vector), emit
+
+    return convert
+
+
+to_float32, to_float64 = _converter(types.float32), _converter(types.float64)
+
+
+def _lanewise(name: str) -> Any:
+    @intrinsic
+    def apply(typer: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            kind = ir.FunctionType(values[0].type, [values[0].type])
+            symbol = f"llvm.{name}.v{vector.lanes}f{vector.element.bitwidth}"
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), values)
+
+        return vector(vector), emit
+
+    return apply
+
+
+absolute, root = _lanewise("fabs"), _lanewise("sqrt")
+
+
+def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _picker(comparison: str) -> Any:
+    @intrinsic
+    def pick(typer: Any, a: Any, b: Any) -> Any:
+        """As the processor does it: `b` where either is NaN."""
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _pick(builder, comparison, values[0], _as_vector(context, builder, values[1], b, a))
+
+        return a(a, b), emit
+
+    return pick
+
+
+lesser, greater = _picker("<"), _picker(">")
+
+
+@intrinsic
+def smallest(typer: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, lanes = values[0], vector.lanes
+        while lanes := lanes // 2:
+            halves = _shuffle(builder, value, range(lanes)), _shuffle(builder, value, range(lanes, 2 * lanes))
+            value = _pick(builder, "<", *halves)
+        return builder.extract_element(value, _INDEX(0))
+
+    return vector.element(vector), emit
+
+
+@intrinsic
+def bits(typer: Any, mask: Any) -> Any:
+    """A comparison's lanes as the bits of an integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.lanes)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def lowest_bit(typer: Any, number: Any) -> Any:
+    """The place of the lowest set bit, or 64."""
+    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
+        values[0], cgutils.false_bit
+    )

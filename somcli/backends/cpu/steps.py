@@ -1,0 +1,160 @@
+"""A run of online steps. Units go a block at a time, one unit in each vector lane."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from somcli.backends.base import Steps
+from somcli.backends.cpu.compiler import inlined, kernel
+from somcli.backends.cpu.scores import CODES, COSINE, grow, inverse_length
+from somcli.backends.cpu.simd import (
+    WIDTH,
+    aligned,
+    greater,
+    item,
+    lesser,
+    load,
+    smallest,
+    spread,
+    store,
+    where,
+)
+from somcli.metrics import Metric, directions
+
+
+class Map(NamedTuple):
+    weights: np.ndarray  # blocks by features by WIDTH
+    indexes: np.ndarray  # each lane's unit, as float32, which is exact up to the largest map
+    padding: np.ndarray  # 0 for a unit, infinite for a lane to spare
+    pulls: np.ndarray  # each unit's rate in the step just taken
+    pulled: np.ndarray  # the blocks that have any
+    box: np.ndarray
+
+
+class Reach(NamedTuple):
+    levels: np.ndarray
+    columns: int  # how far a pull extends from the winner
+    rows: int
+    closed: bool
+
+
+def run_steps(weights: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+    units, features = weights.shape
+    blocks = -(-units // WIDTH)
+    lanes = np.zeros((blocks * WIDTH, features), dtype=np.float32)
+    lanes[:units] = weights
+    by_block = aligned((blocks, features, WIDTH), np.float32)
+    by_block[:] = lanes.reshape(blocks, WIDTH, features).transpose(0, 2, 1)
+    indexes, padding, pulls = aligned((3, blocks * WIDTH), np.float32)
+    indexes[:], padding[:units], padding[units:], pulls[:] = np.arange(blocks * WIDTH), 0, np.inf, 0
+    state = Map(by_block, indexes, padding, pulls, np.zeros(blocks, np.int64), steps.box.astype(np.float32))
+
+    lattice, width = steps.lattice, steps.rates.shape[1]
+    rates = np.zeros((len(steps.rows), width + 1), dtype=np.float32)  # the last is for every further level
+    rates[:, :width] = steps.rates
+    rows = probes = steps.rows.astype(np.float32, order="C")
+    if steps.metric == "cosine":
+        probes = (directions(np.nan_to_num(steps.rows)) + 0 * steps.rows).astype(np.float32, order="C")
+    columns, lines = lattice.reach[width - 1].tolist()
+    scores = np.empty(len(rows), dtype=np.float32)
+    reach = Reach(lattice.levels, columns, lines, lattice.closed)
+    _steps_kernel(steps.metric)(state, rows, probes, rates, reach, bool(rates.min() < 0), scores)
+    return by_block.transpose(0, 2, 1).astype(np.float64, order="C").reshape(-1, features)[
+        :units
+    ], scores.astype(float)
+
+
+@cache
+def _steps_kernel(metric_name: Metric) -> Any:
+    metric = CODES[metric_name]
+
+    @kernel(metric_name)
+    def take_steps(
+        state: Map, rows: Any, probes: Any, rates: Any, reach: Reach, clips: bool, scores: Any
+    ) -> None:
+        """A block gets the last step's update just before this step's search, while it is in the cache."""
+        features = rows.shape[1]
+        for step in range(len(rows) + 1):
+            best = spread(np.inf, load(state.padding, 0, WIDTH))
+            winners = spread(0, best)
+            for block in range(len(state.weights)):
+                if item(state.pulled, block):
+                    _update(state, block, rows, (step - 1) * features, clips)
+                if step < len(rows):
+                    score = _score(metric, state, block, probes, step * features)
+                    winners = where(score < best, load(state.indexes, block * WIDTH, WIDTH), winners)
+                    best = lesser(score, best)
+            if step < len(rows):
+                lowest = smallest(best)
+                store(scores, step, lowest)
+                _set_pulls(state, int(smallest(where(best == lowest, winners, np.inf))), rates, step, reach)
+
+    return take_steps
+
+
+@inlined
+def _score(metric: int, state: Map, block: int, probes: Any, row: int) -> Any:
+    features = probes.shape[1]
+    first = block * features * WIDTH
+    score = padding = load(state.padding, block * WIDTH, WIDTH)
+    squares, pointing = spread(0, score), False
+    if metric == COSINE:
+        for feature in range(features):
+            x = item(probes, row + feature)
+            if x == x:
+                squares = grow(metric, squares, load(state.weights, first + feature * WIDTH, WIDTH))
+                pointing |= x != 0
+        shrink = inverse_length(squares)
+    for feature in range(features):
+        x = item(probes, row + feature)
+        if x == x:
+            w = load(state.weights, first + feature * WIDTH, WIDTH)
+            score = grow(metric, score, (w * shrink if metric == COSINE else w) - x)
+    return where(squares > (0 if pointing else np.inf), score, padding + 2) if metric == COSINE else score
+
+
+@inlined
+def _update(state: Map, block: int, rows: Any, row: int, clips: bool) -> None:
+    features = rows.shape[1]
+    rate = load(state.pulls, block * WIDTH, WIDTH)
+    for feature in range(features):
+        x, at = item(rows, row + feature), (block * features + feature) * WIDTH
+        if x == x:
+            w = load(state.weights, at, WIDTH)
+            w = w - rate * (w - x)
+            if clips:
+                w = where(
+                    rate < 0,
+                    lesser(greater(w, item(state.box, feature)), item(state.box, features + feature)),
+                    w,
+                )
+            store(state.weights, at, w)
+    store(state.pulls, block * WIDTH, spread(0, rate))
+    store(state.pulled, block, 0)
+
+
+@inlined
+def _set_pulls(state: Map, winner: int, rates: Any, step: int, reach: Reach) -> None:
+    parities, down, across = reach.levels.shape
+    k_x, k_y, width = (across + 1) >> 1, (down + 1) >> 1, rates.shape[1]
+    y, x = divmod(winner, k_x)
+    left, right = _window(x, reach.columns, k_x, reach.closed)
+    top, bottom = _window(y, reach.rows, k_y, reach.closed)
+    origin = ((y & parities - 1) * down + k_y - 1 - y) * across + k_x - 1 - x
+    for line in range(top, bottom):
+        for column in range(left, right):
+            level = min(item(reach.levels, origin + line * across + column), width - 1)
+            store(state.pulls, line * k_x + column, item(rates, step * width + level))
+        block = (line * k_x + left) // WIDTH
+        while block * WIDTH < line * k_x + right:
+            store(state.pulled, block, 1)
+            block += 1
+
+
+@inlined
+def _window(centre: int, reach: int, side: int, closed: bool) -> tuple[int, int]:
+    """The stretch of one axis that a pull may touch: all of it, if the pull wraps around an edge."""
+    if closed and (centre < reach or centre + reach >= side):
+        return 0, side
+    return max(0, centre - reach), min(side, centre + reach + 1)

@@ -1,0 +1,107 @@
+"""A codebook laid out for the search: leaves of neighbouring units under a tree of bounding balls."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from somcli.backends.base import Codebook
+from somcli.backends.cpu.simd import aligned
+from somcli.metrics import Metric
+
+LEAF = 8  # units: one float64 vector
+FAN = 4  # children of a node, and points that the screen compares with a tile at once
+SKETCH_FEATURES = 16
+SAFE_SCORE = 1e30  # the screen's float32 sums cannot overflow while rows and points score less than this
+
+
+class Tree(NamedTuple):
+    """Slots hold the units in leaf order, and then the balls' centres, level by level from the leaves' up."""
+
+    units: np.ndarray  # the unit in each slot of each leaf, rising within a leaf; -1 pads the last
+    exact: np.ndarray  # leaves by features by LEAF, float64; infinite for padding
+    screen: np.ndarray  # slots / FAN by features by FAN, float32, centred
+    half_norms: np.ndarray  # of each slot: half its squared length
+    radii: np.ndarray  # of each slot's ball; negative for padding
+    below: np.ndarray  # the first slot under each ball
+    top: int  # the first of the top FAN slots, or 0 if there are no balls
+    frame: np.ndarray  # offset, factor and centre by features
+    safe: bool
+
+
+def plant(codebook: Codebook, balls: bool) -> Tree:
+    centre, centred = codebook.centred
+    count, features = centred.shape
+    with np.errstate(over="ignore"):
+        points = centred.astype(np.float32)
+    safe = max(float(points.max()), -float(points.min())) ** 2 * features < SAFE_SCORE
+    if not safe:
+        points, balls = np.zeros_like(points), False
+
+    order = _arrange(points) if balls else np.arange(count)
+    order = np.sort(_padded(order, LEAF).reshape(-1, LEAF), axis=1).ravel()  # padding repeats a unit
+    units = np.where(np.diff(order, prepend=-1) == 0, -1, order)
+    slots, radii, below = [points[order]], [np.zeros(len(order))], [np.zeros(len(order), dtype=np.int64)]
+    start, span = 0, LEAF
+    while balls and len(slots[-1]) > FAN:
+        centres, reach = _balls(slots[0], span, codebook.metric)
+        children = LEAF if span == LEAF else FAN
+        below.append(start + children * np.arange(len(centres) + -len(centres) % FAN))
+        start, span = start + len(slots[-1]), span * FAN
+        slots.append(_padded(centres, FAN))
+        radii.append(np.append(reach, np.full(-len(reach) % FAN, -1)))
+
+    screen = np.concatenate(slots)
+    half_norms = np.einsum("sk,sk->s", screen, screen, dtype=np.float64) / 2
+    if codebook.metric == "cosine":  # the zero vector is at a right angle to everything
+        half_norms[: len(order)] += 0.5 * ~codebook.points[order].any(axis=1)
+    exact = aligned((len(order) // LEAF, features, LEAF), np.float64)
+    exact[:] = codebook.points[order].reshape(-1, LEAF, features).transpose(0, 2, 1)
+    exact.transpose(0, 2, 1)[units.reshape(-1, LEAF) < 0] = np.inf
+    return Tree(
+        units,
+        exact,
+        np.ascontiguousarray(screen.reshape(-1, FAN, features).transpose(0, 2, 1)),
+        half_norms.astype(np.float32),
+        np.concatenate(radii).astype(np.float32),
+        np.concatenate(below),
+        start,
+        np.array([codebook.offset, codebook.factor, centre]),
+        safe,
+    )
+
+
+def _padded(array: np.ndarray, multiple: int) -> np.ndarray:
+    extra = -len(array) % multiple
+    return np.concatenate([array, np.repeat(array[-1:], extra, axis=0)]) if extra else array
+
+
+def _arrange(points: np.ndarray) -> np.ndarray:
+    """An order in which each aligned run of 8, 16, 32... points is compact: halve along the longest axis."""
+    count, features = points.shape
+    if features > 2 * SKETCH_FEATURES:  # a few of a map's units nearly span all the others
+        points = points @ np.linalg.qr(points[np.linspace(0, count - 1, SKETCH_FEATURES).astype(int)].T)[0]
+    points = points / (abs(points).max() or 1)
+    order = np.arange(count)
+    span = 1 << (count - 1).bit_length()
+    while span > LEAF:
+        order = _padded(order, span)
+        runs = points.take(order, axis=0).reshape(len(order) // span, span, -1)
+        runs -= np.full((1, span), 1 / span, dtype=runs.dtype) @ runs
+        farthest = runs[np.arange(len(runs)), np.einsum("rsk,rsk->rs", runs, runs).argmax(axis=1), :, None]
+        along = (runs @ (runs.transpose(0, 2, 1) @ (runs @ farthest))).ravel()
+        along[count:] = np.inf
+        places = np.argsort(along.reshape(-1, span), axis=1) + np.arange(0, len(order), span)[:, None]
+        order, span = order[places.ravel()[:count]], span // 2
+    return order
+
+
+def _balls(points: np.ndarray, span: int, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and radius of each run of `span` points."""
+    runs = _padded(points, span).reshape(-1, span, points.shape[1])
+    centres = np.full((1, span), 1 / span, dtype=runs.dtype) @ runs
+    spokes = runs - centres
+    if metric in ("manhattan", "chebyshev"):
+        lengths = np.linalg.norm(spokes, 1 if metric == "manhattan" else np.inf, axis=2)
+    else:
+        lengths = np.sqrt(np.einsum("rsk,rsk->rs", spokes, spokes))
+    return centres[:, 0], lengths.max(axis=1)
