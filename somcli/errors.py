@@ -1,7 +1,10 @@
 """Faults that a user can fix. Each message is one line that names the cause and the fix."""
 
 import difflib
+import logging
 from collections.abc import Iterable
+
+log = logging.getLogger("somcli")  # notes and warnings that do not stop a run
 
 
 class SomError(Exception):
@@ -22,6 +25,10 @@ class ConfigError(SomError, ValueError):
 
 class DeviceError(SomError, RuntimeError):
     """A backend that cannot run here."""
+
+
+class NotFittedError(SomError, AttributeError):
+    """A map that is used before it is trained."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -8,14 +8,15 @@ import numpy as np
 NeighborhoodName = Literal["cut_gaussian", "gaussian", "bubble", "triangle", "mexican_hat"]
 Neighborhood = Callable[[np.ndarray, np.ndarray | float], np.ndarray]
 
+ROUNDING = 1e-12  # by which a schedule may miss a whole number that it should pass through
+
 
 def gaussian(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
     return np.exp(distance**2 * (-0.5 / delta**2))
 
 
 def bubble(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
-    # A schedule that should pass through a whole number may miss it by a rounding error.
-    return (distance <= delta * (1 + 1e-12)).astype(float)
+    return (distance <= delta * (1 + ROUNDING)).astype(float)
 
 
 def cut_gaussian(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
@@ -23,7 +24,8 @@ def cut_gaussian(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
 
 
 def triangle(distance: np.ndarray, delta: np.ndarray | float) -> np.ndarray:
-    return np.maximum(1 - distance / delta, 0)
+    height = 1 - distance / delta
+    return height * (height > ROUNDING)
 
 
 def mexican_hat(distance: np.ndarray, delta: np.ndarray | float, inhibition: float) -> np.ndarray:

@@ -1,16 +1,35 @@
 """How the learning rate and the neighborhood radius fall during training."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
 import numpy as np
 
 Decay = Literal["exponential", "linear", "inverse", "constant"]
+Level = Annotated[float, msgspec.Meta(ge=1e-12, le=1e12)]
 
-# Each takes start, end and the fraction of training done, and gives start and end exactly at 0 and 1.
+# Each takes the start, the end and the fraction of training done.
 DECAYS: dict[Decay, Callable[[float, float, np.ndarray], np.ndarray]] = {
-    "exponential": lambda start, end, done: start ** (1 - done) * end**done,
+    "exponential": lambda start, end, done: start * np.exp(np.log(end / start) * done),
     "linear": lambda start, end, done: start * (1 - done) + end * done,
     "inverse": lambda start, end, done: 1 / ((1 - done) / start + done / end),
     "constant": lambda start, end, done: np.full_like(done, start),
 }
+
+
+class Schedule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    start: Level | None = None
+    end: Level | None = None
+    decay: Decay = "exponential"
+
+    def with_defaults(self, start: float, end: float) -> "Schedule":
+        """Fill the gaps, without making a schedule rise that was not asked to."""
+        first = self.start or max(start, self.end or end)
+        last = first if self.decay == "constant" else self.end or min(end, first)
+        return Schedule(float(first), float(last), self.decay)
+
+    def at(self, steps: np.ndarray, total: int) -> np.ndarray:
+        """The values at these steps: `start` at step 0 and `end` at step `total - 1`."""
+        assert self.start is not None and self.end is not None
+        return DECAYS[self.decay](self.start, self.end, steps / max(total - 1, 1))

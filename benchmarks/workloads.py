@@ -1,0 +1,49 @@
+"""The tables that the benchmarks run on, all standardized and float32."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Workload:
+    size: tuple[int, int]
+    make: Callable[[np.random.Generator], np.ndarray]
+
+    def rows(self, seed: int = 0) -> np.ndarray:
+        rows = self.make(np.random.default_rng(seed))
+        return ((rows - rows.mean(axis=0)) / rows.std(axis=0)).astype(np.float32)
+
+
+def patches(random: np.random.Generator, rows: int, side: int) -> np.ndarray:
+    """Square patches of scikit-learn's two sample photographs."""
+    from sklearn.datasets import load_sample_images
+
+    photos = np.array(load_sample_images().images)
+    windows = np.lib.stride_tricks.sliding_window_view(photos, (side, side), axis=(1, 2))
+    chosen = np.unravel_index(
+        random.choice(np.prod(windows.shape[:3]), rows, replace=False), windows.shape[:3]
+    )
+    return windows[chosen].reshape(rows, -1).astype(float)
+
+
+def clusters(random: np.random.Generator, rows: int, features: int, count: int = 24) -> np.ndarray:
+    """Gaussian clusters of unequal size and spread."""
+    centres, spreads = random.normal(scale=3, size=(count, features)), random.uniform(0.5, 1.5, count)
+    members = random.choice(count, rows, p=random.dirichlet(np.full(count, 2)))
+    return centres[members] + random.normal(size=(rows, features)) * spreads[members, None]
+
+
+TUNED = {
+    "narrow": Workload((32, 32), lambda random: patches(random, 500_000, 1)),
+    "medium": Workload((32, 32), lambda random: clusters(random, 500_000, 32)),
+    "wide": Workload((50, 50), lambda random: patches(random, 100_000, 8)),
+}
+UNTUNED = {
+    "odd-5": Workload((27, 30), lambda random: clusters(random, 400_003, 5, count=9)),
+    "odd-21": Workload((27, 30), lambda random: clusters(random, 300_007, 21, count=40)),
+    "odd-147": Workload((27, 30), lambda random: patches(random, 120_001, 7)),
+    "noise": Workload((32, 32), lambda random: random.normal(size=(500_000, 32))),
+}
+WORKLOADS = TUNED | UNTUNED

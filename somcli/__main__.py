@@ -1,0 +1,3 @@
+from somcli.cli import main
+
+main()

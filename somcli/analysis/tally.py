@@ -1,0 +1,71 @@
+"""One search pass over rows, boiled down to totals that add up across chunks."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from somcli.backends.base import Backend, Chunk, Matches
+from somcli.model import Model
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each row counts by its weight."""
+
+    hits: np.ndarray
+    distance: float
+    breaks: float  # rows whose two best units do not touch
+    votes: Counter[tuple[int, str]]  # by unit and label
+
+    @classmethod
+    def of(cls, chunk: Chunk, model: Model, backend: Backend) -> "Tally":
+        return cls.from_matches(
+            chunk, model, backend.nearest(chunk, model.codebook, min(2, len(model.weights)))
+        )
+
+    @classmethod
+    def from_matches(cls, chunk: Chunk, model: Model, matches: Matches) -> "Tally":
+        first, second = matches.units[:, 0], matches.units[:, -1]
+        apart = (
+            ~model.layout.touching(first, second)
+            if len(model.weights) > 1
+            else np.zeros(len(first), dtype=bool)
+        )
+        distance, breaks = (
+            float((measure if chunk.weights is None else measure * chunk.weights).sum())
+            for measure in (matches.distances, apart)
+        )
+        hits = np.bincount(first, chunk.weights, len(model.weights)).astype(float)
+        return cls(hits, distance, breaks, _votes(chunk, first))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.hits + other.hits,
+            self.distance + other.distance,
+            self.breaks + other.breaks,
+            self.votes + other.votes,
+        )
+
+    def errors(self) -> dict[str, float]:
+        weight = float(self.hits.sum())
+        return {"quantization_error": self.distance / weight, "topographic_error": self.breaks / weight}
+
+
+def count_pairs(first: np.ndarray, second: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Rows of (first, second, total weight), one for each pair of non-negative numbers that occurs."""
+    base = int(second.max(initial=0)) + 1
+    keys = first * base + second
+    if weights is None:
+        distinct, totals = np.unique(keys, return_counts=True)
+    else:
+        distinct, places = np.unique(keys, return_inverse=True)
+        totals = np.bincount(places, weights)
+    return np.column_stack([*np.divmod(distinct, base), totals]).astype(float)
+
+
+def _votes(chunk: Chunk, units: np.ndarray) -> Counter[tuple[int, str]]:
+    if chunk.labels is None:
+        return Counter()
+    pairs = count_pairs(units, chunk.labels + 1, chunk.weights).tolist()
+    return Counter({(int(unit), chunk.classes[int(code) - 1]): total for unit, code, total in pairs if code})

@@ -1,0 +1,86 @@
+"""The table that `classify` writes."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from somcli.analysis.outliers import outlier_threshold
+from somcli.analysis.tally import count_pairs
+from somcli.errors import ConfigError
+from somcli.formats.tables import RESULT_COLUMNS, to_arrow
+from somcli.formats.tables.arrays import record_batch, strings
+from somcli.matching import Matched, Matcher
+from somcli.model import Model
+from somcli.training.labels import distinct_texts
+
+
+def assignments(
+    matcher: Matcher, keep_features: bool = False, impute: bool = False, outliers: float | None = None
+) -> Iterator[pa.RecordBatch]:
+    """One row for each input row: its other columns as they came, then what the map says of it."""
+    model, table = matcher.model, matcher.table
+    features = table.find(model.columns)
+    dropped = {*RESULT_COLUMNS, *([] if keep_features or impute else features)}
+    kept = [name for name in table.names if name not in dropped]
+    rewritten = set(features if impute else ())
+    others = [name for name in kept if name not in rewritten]
+    threshold = None if outliers is None else outlier_threshold(model, outliers)
+    labels = None if model.labels is None else strings(model.labels.tolist())
+    originals = matcher.features.original(model.weights) if impute else None
+
+    for matched in matcher.batches(others, count_gaps=True):
+        columns = dict(zip(others, matched.batch.others.columns, strict=True))
+        if originals is not None:
+            columns |= zip(features, _imputed(matched, originals), strict=True)
+        columns = {name: columns[name] for name in kept} | _results(model, matched, labels, threshold)
+        yield record_batch(list(columns.values()), list(columns), len(matched.units))
+
+
+def counts(matcher: Matcher, column: str) -> Iterator[pa.RecordBatch]:
+    """How many rows of each group each unit wins. Groups keep their first appearance's order."""
+    (name,) = matcher.table.find([column])
+    if name in (*RESULT_COLUMNS[:3], "count"):
+        raise ConfigError(f"--counts-by writes its own column {name!r}; rename the input's")
+    groups: dict[str | None, int] = {}
+    totals: Counter[tuple[int, int]] = Counter()
+    for matched in matcher.batches([name], count_gaps=True):
+        texts, places = distinct_texts(matched.batch.others.column(0))
+        codes = np.array([groups.setdefault(text, len(groups)) for text in texts], dtype=np.int64)[places]
+        pairs = count_pairs(codes, matched.units + 1, None).astype(np.int64).tolist()
+        totals.update({(group, unit - 1): count for group, unit, count in pairs})
+    group, units, count = np.array([(*key, totals[key]) for key in sorted(totals)], np.int64).reshape(-1, 3).T
+    columns = {
+        name: strings(list(groups)).take(to_arrow(group)),
+        **_places(matcher.model, units),
+        "count": to_arrow(count),
+    }
+    yield record_batch(list(columns.values()), list(columns), len(units))
+
+
+def _places(model: Model, units: np.ndarray) -> dict[str, pa.Array]:
+    x, y = model.layout.coords.T
+    numbers = {"bmu": units, "bmu_x": x[units], "bmu_y": y[units]}
+    return {name: to_arrow(column, units < 0) for name, column in numbers.items()}
+
+
+def _results(
+    model: Model, matched: Matched, labels: pa.Array | None, threshold: float | None
+) -> dict[str, pa.Array]:
+    units, unmatched = matched.units, matched.units < 0
+    results = _places(model, units) | {"bmu_distance": to_arrow(matched.distances, unmatched)}
+    if labels is not None and model.confidence is not None:
+        results["bmu_label"] = labels.take(results["bmu"])
+        results["bmu_confidence"] = to_arrow(model.confidence[units], unmatched)
+    if model.clusters is not None:
+        results["bmu_cluster"] = to_arrow(model.clusters[units], unmatched)
+    if threshold is not None:
+        results["bmu_outlier"] = to_arrow(matched.distances > threshold, unmatched)
+    return results
+
+
+def _imputed(matched: Matched, originals: np.ndarray) -> list[pa.Array]:
+    gaps = np.isnan(matched.values)
+    filled = np.where(gaps, originals[matched.units], matched.batch.values)
+    return [to_arrow(column, matched.units < 0) for column in filled.T]

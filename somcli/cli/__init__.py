@@ -1,0 +1,98 @@
+"""The `somcli` command. Its modules import the library inside their functions, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from somcli import __version__
+from somcli.cli.classify import classify
+from somcli.cli.doctor import doctor
+from somcli.cli.evaluate import evaluate
+from somcli.cli.inspect import inspect
+from somcli.cli.terminal import say, show_log
+from somcli.cli.train import train
+from somcli.errors import ConfigError, SomError
+
+INTERRUPTED, TERMINATED = 130, 143
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (train, classify, evaluate, inspect, doctor):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _somcli(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Train Kohonen self-organizing maps, and classify rows with them."""
+    if version:
+        print(f"somcli {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help(), file=sys.stderr)
+        raise typer.Exit(ConfigError.exit_status)
+
+
+class _Terminated(BaseException):
+    pass
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    signal.signal(number, signal.SIG_IGN)  # a second signal must not cut the clean-up short
+    raise _Terminated
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command, and give its exit status. Every failure is one line."""
+    show_log()
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("somcli", list(arguments)) as context:
+            command.invoke(context)
+        sys.stdout.flush()
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message().rstrip('.')}; see --help", ConfigError.exit_status)
+    except SomError as error:
+        return _fail(str(error), error.exit_status)
+    except BrokenPipeError:  # the reader has all that it wants
+        _discard_output()
+    except OSError as error:
+        _discard_output()
+        return _fail(f"{error.filename or 'input or output failed'}: {error.strerror or error}", 1)
+    except MemoryError:
+        return _fail("out of memory; use a smaller --size or --memory", 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED)
+    except _Terminated:
+        return _fail("terminated", TERMINATED)
+    return 0
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
+    # Only our own threads do heavy work, and BLAS's would cost time to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.exit(run(sys.argv[1:]))
+
+
+def _fail(message: str, status: int) -> int:
+    say(f"somcli: {message}")
+    return status
+
+
+def _discard_output() -> None:
+    """Otherwise Python would try to flush it once more on exit, and complain."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

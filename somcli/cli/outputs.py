@@ -1,0 +1,48 @@
+"""Refusing, before any work is done, an output that would destroy an input or cannot be written."""
+
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from somcli.errors import ConfigError, SomError
+
+STANDARD_STREAM = "-"
+Place = str | Path | None
+
+
+def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
+    sources = [str(source) for source in inputs if source is not None]
+    targets = [str(output) for output in outputs if output is not None]
+    places = [target if target == STANDARD_STREAM else os.path.realpath(target) for target in targets]
+    for target, place in zip(targets, places, strict=True):
+        if places.count(place) > 1 and place != os.devnull:
+            where = "standard output" if target == STANDARD_STREAM else target
+            raise ConfigError(f"two outputs would go to {where}; give each its own file")
+        for source in sources:
+            if _same_file(source, target) or (
+                Path(source).is_dir() and Path(source).resolve() in Path(place).parents
+            ):
+                raise ConfigError(f"writing {target} would change the input {source}; choose another output")
+        if target != STANDARD_STREAM:
+            _check_writable(target, Path(place))
+
+
+def _same_file(source: str, target: str) -> bool:
+    with suppress(OSError):
+        read = os.fstat(0) if source == STANDARD_STREAM else Path(source).stat()
+        written = os.fstat(1) if target == STANDARD_STREAM else Path(target).stat()
+        return stat.S_ISREG(read.st_mode) and os.path.samestat(read, written)
+    return False
+
+
+def _check_writable(target: str, place: Path) -> None:
+    if place.is_dir():
+        raise SomError(f"cannot write {target}: it is a folder; name a file")
+    if Path(target).exists() and not place.is_file():  # a device or a pipe
+        return
+    if not place.parent.is_dir():
+        raise SomError(f"cannot write {target}: its folder does not exist; create it first")
+    if not os.access(place.parent, os.W_OK):
+        raise SomError(f"cannot write {target}: its folder is read-only; choose another")

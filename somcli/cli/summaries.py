@@ -1,0 +1,45 @@
+"""A model in a few lines, for `train` and `inspect`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from somcli.cli.terminal import fact_lines
+
+if TYPE_CHECKING:
+    from somcli.model import Model
+
+NAMES_SHOWN = 40
+
+
+def training_summary(model: "Model") -> dict[str, Any]:
+    config = model.config
+    shape = {"algorithm": config.algorithm, "size": config.size, "topology": config.topology}
+    return {**shape, "units": len(model.weights), "columns": model.columns, **model.record}
+
+
+def training_lines(model: "Model", first: Mapping[str, Any]) -> list[str]:
+    config, record = model.config, model.record
+    shape = f"{len(model.weights):,} units"
+    if config.size and not model.graph:
+        shape = f"{config.size[0]}x{config.size[1]} {config.topology}{', wrapped' * config.wrap}"
+    length = f", {config.epochs} epochs" if config.algorithm == "batch" else f", {config.t_max or 0:,} steps"
+    left_out = [f"{name} ({reason})" for name, reason in dict(record.get("left_out") or {}).items()]
+    facts = {
+        **first,
+        "map": shape + (f", {config.algorithm}{length}" if "rows" in record else ""),
+        "rows": record.get("rows"),
+        "rows_skipped": record.get("rows_skipped") or None,
+        "missing_values": record.get("missing_values") or None,
+        "columns_used": f"{len(model.columns):,}: {_listing(list(model.columns))}",
+        "columns_left_out": _listing(left_out) or "none",
+        "device": record.get("device"),
+        "time": f"{record['seconds']:.2f} s" if isinstance(record.get("seconds"), float) else None,
+        "quantization_error": record.get("quantization_error"),
+        "topographic_error": record.get("topographic_error"),
+    }
+    return fact_lines({key: value for key, value in facts.items() if value is not None})
+
+
+def _listing(names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN:,} more (see --json)" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more

@@ -1,0 +1,94 @@
+"""Messages, summaries and progress. Users' text is shown as text, never as markup or control codes."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from somcli.errors import log
+
+LOG_SECONDS = 30  # between progress lines, off a terminal
+Report = Callable[[str, float | None], None]  # a stage's name, and the share of it that is done
+
+
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"somcli: {record.getMessage()}")
+
+
+def show_log(quiet: bool = False) -> None:
+    log.handlers, log.propagate = [_Say()], False
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def table_lines(rows: Iterable[Sequence[Any]], right_from: int | None = None) -> list[str]:
+    """Aligned columns; those from `right_from` on are flush right."""
+    cells = [[printable(spell(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    first_right = len(widths) if right_from is None else right_from
+
+    def pad(index: int, cell: str) -> str:
+        return cell.rjust(widths[index]) if index >= first_right else cell.ljust(widths[index])
+
+    return ["  ".join(pad(index, cell) for index, cell in enumerate(row)).rstrip() for row in cells]
+
+
+def fact_lines(facts: Mapping[str, Any]) -> list[str]:
+    return table_lines((key.replace("_", " "), value) for key, value in facts.items())
+
+
+def spell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:,}" if type(value) is int else "-" if value is None else str(value)
+
+
+@contextmanager
+def progress(quiet: bool) -> Iterator[Report]:
+    """A bar on a terminal. Elsewhere, a plain line now and then."""
+    if quiet or not sys.stderr.isatty():
+        yield _plain_progress()
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        stages: dict[str, Any] = {}
+
+        def report(stage: str, share: float | None) -> None:
+            if stage not in stages:
+                for task in stages.values():
+                    bar.update(task, visible=False)
+                stages[stage] = bar.add_task(stage, total=None if share is None else 1)
+            bar.update(stages[stage], completed=share)
+
+        yield report
+
+
+def _plain_progress() -> Report:
+    last = time.monotonic()
+
+    def report(stage: str, share: float | None) -> None:
+        nonlocal last
+        if share is not None and time.monotonic() - last >= LOG_SECONDS:
+            last = time.monotonic()
+            log.info("%s: %.0f%%", stage, 100 * share)
+
+    return report

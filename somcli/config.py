@@ -1,0 +1,127 @@
+"""Every configuration key, with its default and what it may hold."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from somcli.errors import ConfigError
+from somcli.lattice import Lattice, LatticeDistance, Topology
+from somcli.limits import MAX_EPOCHS, MAX_STEPS, MAX_THREADS, MAX_UNITS
+from somcli.metrics import Metric
+from somcli.neighborhoods import Neighborhood, NeighborhoodName, neighborhood
+from somcli.schedules import Schedule
+
+Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
+Side = Annotated[int, Meta(ge=1, le=MAX_UNITS)]
+AlgorithmName = Literal["online", "batch"]
+Device = Literal["auto", "cuda", "cpu", "numpy"]
+BUILT_IN_INITS = ("pca", "sample", "random")
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A key left as None is derived from the data when training starts."""
+
+    # The map
+    size: tuple[Side, Side] | None = None
+    topology: Topology = "rectangular"
+    wrap: bool = False
+    lattice_distance: LatticeDistance = "steps"
+
+    # The rule
+    algorithm: AlgorithmName = "online"
+    t_max: Annotated[int, Meta(ge=0, le=MAX_STEPS)] | None = None
+    epochs: Annotated[int, Meta(ge=0, le=MAX_EPOCHS)] | None = None
+    order: Literal["random", "shuffle", "sequential"] = "random"
+    epsilon: Schedule = Schedule()
+    delta: Schedule = Schedule()
+    neighborhood: NeighborhoodName = "cut_gaussian"
+    inhibition: Annotated[float, Meta(ge=0, le=1)] = 0.02
+    metric: Metric = "euclidean"
+    init: Annotated[str, Meta(min_length=1)] = "pca"
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+
+    # The data
+    columns: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    label: str | None = None
+    weight: str | None = None
+    na: tuple[str, ...] = ()
+    log: tuple[str, ...] = ()
+    asinh: dict[str, Positive] = {}  # column -> cofactor
+    scale: Literal["standard", "minmax", "robust", "none"] = "standard"
+    column_weights: dict[str, Positive] = {}
+
+    # The machine
+    device: Device = "auto"
+    threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)] | None = None
+    memory: Annotated[int, Meta(ge=1)] | None = None  # bytes
+
+    def __post_init__(self) -> None:
+        if self.size is not None:
+            k_x, k_y = self.size
+            if k_x * k_y > MAX_UNITS:
+                raise ValueError(
+                    f"size {k_x}x{k_y} is past the limit of {MAX_UNITS:,} units; use a smaller size"
+                )
+            if self.wrap and self.topology == "hexagonal" and k_y % 2:
+                raise ValueError(f"a wrapped hexagonal map needs an even row count; use size {k_x}x{k_y + 1}")
+        if max(self.epsilon.start or 0, self.epsilon.end or 0) > 1:
+            raise ValueError("an epsilon above 1 overshoots the row; keep its start and end at 1 or below")
+        if self.algorithm == "online" and self.t_max is None and self.epochs is not None:
+            raise ValueError("online training counts steps, not epochs; set t_max, or use algorithm batch")
+        if self.algorithm == "batch" and self.epochs is None and self.t_max is not None:
+            raise ValueError("batch training counts epochs, not t_max; set epochs, or use algorithm online")
+        if self.weight is not None and self.algorithm != "batch" and self.order != "random":
+            raise ValueError("a row's weight sets how often it is drawn, which needs order: random")
+
+    @property
+    def continues(self) -> bool:
+        """Whether `init` names a model file."""
+        return self.init not in BUILT_IN_INITS
+
+    def lattice(self) -> Lattice:
+        assert self.size is not None
+        return Lattice(*self.size, self.topology, self.wrap, self.lattice_distance)
+
+    def pull(self) -> Neighborhood:
+        return neighborhood(self.neighborhood, self.inhibition)
+
+    def replace(self, **changes: Any) -> "Config":
+        return msgspec.structs.replace(self, **changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
+
+
+def expand_shorthand(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn what people write (`20x30`, `2GB`, one name for a list) into the keys' own types."""
+    expanded = dict(settings)
+    if isinstance(size := settings.get("size"), str | int):
+        expanded["size"] = _parse_size(str(size), ring=settings.get("topology") == "ring")
+    if isinstance(memory := settings.get("memory"), str):
+        expanded["memory"] = _parse_bytes(memory)
+    for key in ("columns", "exclude", "log", "na"):
+        if isinstance(value := settings.get(key), str | int | float):
+            value = [value]
+        if isinstance(value, list | tuple):
+            expanded[key] = [str(item) if isinstance(item, int | float) else item for item in value]
+    return expanded
+
+
+def _parse_size(text: str, ring: bool) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,18})\s*(?:[xX×]\s*(\d{1,18})\s*)?", text)  # noqa: RUF001
+    if not match or not (match[2] or ring):
+        raise ConfigError(
+            f"size {text!r} should be columns x rows, such as 20x30; one number is for topology ring"
+        )
+    return int(match[1]), int(match[2] or 1)
+
+
+def _parse_bytes(text: str) -> int:
+    match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([KMGT])(I?))?B?\s*", text.upper())
+    if not match:
+        raise ConfigError(f"memory {text!r} should be an amount such as 500MB or 2GB")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " KMGT".index(match[2] or " "))

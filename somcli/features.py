@@ -1,0 +1,73 @@
+"""From a table's numbers to a model's features, and back."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from somcli.backends.base import Codebook
+from somcli.config import Config
+from somcli.errors import DataError
+from somcli.formats.tables import Batch
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Features:
+    """The named columns, under a configuration's `na` codes and transforms."""
+
+    columns: Sequence[str]
+    config: Config
+
+    def of(self, batch: Batch) -> np.ndarray:
+        """The features of a batch whose first columns are these. The batch is left as it is."""
+        values = batch.values[:, : len(self.columns)]
+        if not (self._codes or self._transforms):
+            return np.ascontiguousarray(values)
+        values = values.astype(np.float64, order="C")
+        values[np.isin(values, np.array(self._codes, dtype=batch.values.dtype))] = np.nan
+        for index, cofactor in self._transforms:
+            column = values[:, index]
+            if cofactor is None and (column <= 0).any():
+                fix = "has no logarithm; use asinh for this column, or declare the value with --na"
+                raise self._refusal(batch, int(np.argmax(column <= 0)), index, fix)
+            values[:, index] = np.log(column) if cofactor is None else np.arcsinh(column / cofactor)
+        return values
+
+    def original(self, values: np.ndarray) -> np.ndarray:
+        """Weights or features with their transforms undone."""
+        values = values.copy()
+        for index, cofactor in self._transforms:
+            column = values[:, index]
+            values[:, index] = np.exp(column) if cofactor is None else np.sinh(column) * cofactor
+        return values
+
+    def check_range(self, batch: Batch, values: np.ndarray, space: Codebook | None = None) -> None:
+        """Refuse values beyond float32 once scaled or, with no scale known yet, too large to square."""
+        with np.errstate(over="ignore"):
+            beyond = abs(space.scaled(values)) > FLOAT32_MAX if space else abs(values) > np.float64(1e140)
+        for row, index in np.argwhere(beyond)[:1]:
+            raise self._refusal(batch, row, index, "is out of range; correct it, or declare it with --na")
+
+    def _refusal(self, batch: Batch, row: int, index: int, reason: str) -> DataError:
+        place = f"{batch.locate(int(row))}, column {self.columns[index]!r}"
+        return DataError(f"{place}: {batch.values[row, index]:g} {reason}")
+
+    @cached_property
+    def _transforms(self) -> list[tuple[int, float | None]]:
+        """Each transformed column's index, with its asinh cofactor or None for log."""
+        cofactors = dict.fromkeys(self.config.log) | self.config.asinh
+        return [(index, cofactors[name]) for index, name in enumerate(self.columns) if name in cofactors]
+
+    @cached_property
+    def _codes(self) -> list[float]:
+        return list(_numbers(self.config.na))
+
+
+def _numbers(texts: Sequence[str]) -> Iterator[float]:
+    for text in texts:
+        with suppress(ValueError):
+            yield float(text)

@@ -1,0 +1,114 @@
+"""The model file: see docs/model-file.md."""
+
+import io
+import os
+import sys
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from somcli.config import Config
+from somcli.errors import DataError
+from somcli.formats.atomic import STANDARD_STREAM
+from somcli.formats.npz import read_npz, write_npz
+from somcli.graph import Graph
+from somcli.model import Model
+
+FORMAT_VERSION = 1
+
+# For each array, the kinds of element it may hold and its shape. None is any length.
+REQUIRED: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "weights": ("f", ("units", "features")),
+    "offset": ("f", ("features",)),
+    "scale": ("f", ("features",)),
+    "columns": ("U", ("features",)),
+    "coords": ("if", ("units", 2)),
+}
+OPTIONAL: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "hits": ("f", ("units",)),
+    "labels": ("U", ("units",)),
+    "confidence": ("f", ("units",)),
+    "clusters": ("i", ("units",)),
+    "links": ("f", (None, 3)),
+    "curve": ("f", (None, 2)),
+    "distance_quantiles": ("f", (None,)),
+}
+GRAPH: dict[str, tuple[str, tuple[Any, ...]]] = {"edges": ("i", (None, 2))}
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    arrays = {
+        "weights": model.weights,
+        "offset": model.offset,
+        "scale": model.scale,
+        "columns": np.array(model.columns, dtype=str),
+        "coords": model.layout.coords,
+        **{name: getattr(model, name) for name in OPTIONAL if getattr(model, name) is not None},
+        **({"edges": model.graph.edges} if model.graph else {}),
+        **model.extras,
+    }
+    meta = {"format_version": FORMAT_VERSION, "config": model.config.to_dict(), "training": model.record}
+    write_npz(path, arrays, meta)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    source = io.BytesIO(sys.stdin.buffer.read()) if str(path) == STANDARD_STREAM else path
+    arrays, meta = read_npz(source, str(path))
+    version = meta.get("format_version") if isinstance(meta, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise DataError(f"{path} has format version {version}, newer than this somcli reads; upgrade somcli")
+    try:
+        _require(version == FORMAT_VERSION, "it has no format version")
+        return _assemble(arrays, meta)
+    except ValueError as error:
+        raise DataError(
+            f"{path} is not a usable model ({error}); train it again or upgrade somcli"
+        ) from error
+
+
+def _assemble(arrays: dict[str, np.ndarray], meta: dict[str, Any]) -> Model:
+    _check_arrays(arrays)
+    config = msgspec.convert(meta.get("config"), Config)
+    weights, offset, scale = (
+        arrays.pop(name).astype(np.float64, order="C") for name in ("weights", "offset", "scale")
+    )
+    columns, coords = tuple(arrays.pop("columns").tolist()), arrays.pop("coords")
+    graph = Graph(coords, arrays.pop("edges").astype(np.int64)) if "edges" in arrays else None
+    _require(
+        graph or (config.size and config.lattice().units == len(weights)),
+        "its size does not match its weights",
+    )
+    _require(len(set(columns)) == len(columns), "two columns have one name")
+    _require({*config.log, *config.asinh} <= set(columns), "it transforms a column that it lacks")
+    with np.errstate(all="ignore"):
+        _require(
+            (scale > 0).all() and np.isfinite((weights - offset) * (1 / scale)).all(), "its scale is unusable"
+        )
+    record = msgspec.convert(meta.get("training"), dict[str, Any])
+    optional = {name: arrays.pop(name) for name in OPTIONAL if name in arrays}
+    return Model(weights, offset, scale, columns, config, record, graph, **optional, extras=arrays)
+
+
+def _check_arrays(arrays: dict[str, np.ndarray]) -> None:
+    for name in REQUIRED:
+        _require(name in arrays, f"{name} is missing")
+    _require(arrays["weights"].ndim == 2 and arrays["weights"].size, "weights is not a table")
+    sizes = dict(zip(("units", "features"), arrays["weights"].shape, strict=True))
+    for name, (kinds, shape) in (REQUIRED | OPTIONAL | GRAPH).items():
+        if (array := arrays.get(name)) is None:
+            continue
+        expected = [sizes.get(side, side) or len(array) for side in shape] if array.ndim else None
+        _require(
+            array.dtype.kind in kinds and list(array.shape) == expected, f"{name} has the wrong type or shape"
+        )
+        _require(kinds == "U" or np.isfinite(array).all(), f"{name} is not finite")
+    for name in {"edges", "links"} & arrays.keys():
+        units = arrays[name][:, :2]
+        _require(((units >= 0) & (units < sizes["units"])).all(), f"{name} names a unit that is not there")
+    _require(("labels" in arrays) == ("confidence" in arrays), "labels and confidence go together")
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)

@@ -1,0 +1,41 @@
+"""How much of this machine a job may use."""
+
+import os
+from pathlib import Path
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+ASSUMED_MEMORY = 8_000_000_000  # where the system does not say
+
+
+def usable_threads() -> int:
+    """The processors that this process may run on, which a scheduler may have narrowed."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_memory() -> int:
+    """Half of what the machine, or the tightest control group around this process, allows."""
+    physical = (
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else ASSUMED_MEMORY
+    )
+    return min([physical, *_cgroup_limits()]) // 2
+
+
+def _cgroup_limits() -> list[int]:
+    files = []
+    for line in _read(OWN_CGROUPS).splitlines():
+        _, controllers, group = line.split(":", 2)
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            if not controllers:
+                files.append(CGROUP_ROOT / folder / "memory.max")
+            elif "memory" in controllers.split(","):
+                files.append(CGROUP_ROOT / "memory" / folder / "memory.limit_in_bytes")
+    return [int(text) for text in map(_read, files) if text.isdigit()]
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,53 @@
+"""Finding the best matching unit of each row of a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from somcli.backends import Work, choose_backend
+from somcli.backends.base import Backend, Chunk, Matches
+from somcli.features import Features
+from somcli.formats.tables import Batch, Table
+from somcli.model import Model
+
+FAR = 1e38  # a distance past this, or none at all, may come from a value that is out of range
+
+
+@dataclass(frozen=True)
+class Matched:
+    batch: Batch
+    values: np.ndarray  # the features, transformed
+    units: np.ndarray  # -1 for a row with no value
+    distances: np.ndarray
+
+
+class Matcher:
+    """A model at work on one table. With `auto`, the first rows tell how large the job is."""
+
+    def __init__(self, model: Model, table: Table, device: str = "auto", threads: int | None = None) -> None:
+        self.model, self.table = model, table
+        self.features = Features(model.columns, model.config)
+        self.rows = self.gaps = 0
+        self._threads = threads
+        self.backend: Backend | None = None if device == "auto" else choose_backend(device, threads, Work(0))
+
+    def batches(self, others: Sequence[str] = (), count_gaps: bool = False) -> Iterator[Matched]:
+        for batch in self.table.read(self.table.find(self.model.columns), others):
+            values = self.features.of(batch)
+            units, distances = self.nearest(Chunk(values))
+            if not distances.max(initial=0) < FAR:
+                self.features.check_range(batch, values, self.model.codebook)
+            if count_gaps:
+                self.gaps += int(np.count_nonzero(np.isnan(values)))
+            yield Matched(batch, values, units[:, 0], distances)
+
+    def nearest(self, chunk: Chunk, count: int = 1) -> Matches:
+        if self.backend is None:
+            share = self.table.fraction_read
+            rows = max(len(chunk.values), 1) / share if share else 0
+            self.backend = choose_backend(
+                "auto", self._threads, Work(self.model.weights.size, rows, exact=True)
+            )
+        self.rows += len(chunk.values)
+        return self.backend.nearest(chunk, self.model.codebook, count)

@@ -1,0 +1,43 @@
+"""A trained map, as the model file holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from somcli.backends.base import Codebook
+from somcli.config import Config
+from somcli.graph import Graph
+from somcli.lattice import Lattice
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    weights: np.ndarray  # units by features, in the input's own units after any transform
+    offset: np.ndarray
+    scale: np.ndarray
+    columns: tuple[str, ...]
+    config: Config
+    record: Mapping[str, Any] = field(default_factory=dict)  # how training went
+    graph: Graph | None = None  # in place of the configuration's lattice
+
+    # One entry for each unit
+    hits: np.ndarray | None = None  # training rows won, counted by their weights
+    labels: np.ndarray | None = None
+    confidence: np.ndarray | None = None  # the label's share of the unit's labelled rows
+    clusters: np.ndarray | None = None
+
+    links: np.ndarray | None = None  # rows of (unit, unit, training rows that have these as their best two)
+    curve: np.ndarray | None = None  # rows of (steps or epochs done, mean distance to the winner)
+    distance_quantiles: np.ndarray | None = None  # of a new row's distance, at even shares from 0 to 1
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # an algorithm's own arrays
+
+    @cached_property
+    def layout(self) -> Lattice | Graph:
+        return self.graph or self.config.lattice()
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.weights, self.offset, self.scale, self.config.metric)

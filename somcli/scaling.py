@@ -1,0 +1,86 @@
+"""Per-feature statistics, and the offset and scale that follow from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from somcli.backends.base import Chunk
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Per-feature totals over the values present. Those of two tables add up to those of both."""
+
+    count: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray  # of deviations from the mean
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "Moments":
+        # A few columns at a time, each contiguous: NumPy sums those quickly and pairwise.
+        width = max(1, 2**17 // len(chunk.values))
+        starts = range(0, chunk.values.shape[1], width)
+        parts = [_column_moments(chunk, slice(start, start + width)) for start in starts]
+        return cls(*np.concatenate(parts, axis=1))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        count, gap = self.count + other.count, other.mean - self.mean
+        share = other.count / np.where(count > 0, count, 1)
+        squares = self.squares + other.squares + gap**2 * share * self.count
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return Moments(count, self.mean + gap * share, squares, low, high)
+
+    @property
+    def deviation(self) -> np.ndarray:
+        return np.sqrt(self.squares / self.count)
+
+    @property
+    def constant(self) -> np.ndarray:
+        """Features whose values differ by rounding at most, which scaling must not blow up."""
+        return self.high - self.low <= 4 * np.spacing(np.maximum(abs(self.low), abs(self.high)))
+
+
+def _column_moments(chunk: Chunk, part: slice) -> np.ndarray:
+    columns = np.array(chunk.values[:, part].T, dtype=np.float64, order="C")
+    low, high = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
+    if chunk.weights is None and not chunk.has_gaps:
+        count, mean = np.full(len(columns), float(len(chunk.values))), columns.mean(axis=1)
+        columns -= mean[:, None]
+        return np.array([count, mean, np.square(columns, out=columns).sum(axis=1), low, high])
+    present = ~np.isnan(columns)
+    weights = present * (1.0 if chunk.weights is None else chunk.weights)
+    columns = np.where(present, columns, 0)
+    count = weights.sum(axis=1)
+    mean = (weights * columns).sum(axis=1) / np.where(count > 0, count, 1)
+    return np.array([count, mean, (weights * (columns - mean[:, None]) ** 2).sum(axis=1), low, high])
+
+
+def quartiles(column: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """NumPy's linear quartiles of the values present, each repeated by its weight."""
+    order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+    if not len(order):
+        return np.full(3, np.nan)
+    repeats = np.ones(len(order)) if weights is None else weights[order] / min(1, weights[order].min())
+    last = np.cumsum(repeats) - 1
+    ranks = np.column_stack([last - (repeats - 1), last]).ravel()
+    return np.interp(np.array([0.25, 0.5, 0.75]) * last[-1], ranks, np.repeat(column[order], 2))
+
+
+def offset_and_scale(
+    method: str, moments: Moments, robust: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`robust` holds the three quartiles of each feature, where the method needs them."""
+    offset, scale = moments.mean, moments.deviation
+    if method == "minmax":
+        offset, scale = moments.low, moments.high - moments.low
+    elif robust is not None:
+        lower, median, upper = robust
+        # A feature that is mostly one value has no interquartile range.
+        offset, scale = (
+            np.where(np.isnan(median), offset, median),
+            np.where(upper > lower, upper - lower, scale),
+        )
+    constant = moments.constant | (scale < 1e-300)
+    return np.where(constant, moments.low, offset), np.where(constant, 1, scale)

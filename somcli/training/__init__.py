@@ -1,0 +1,1 @@
+"""The algorithms, each written once against the backend interface."""

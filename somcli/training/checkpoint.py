@@ -1,0 +1,90 @@
+"""Saving training's state as it goes, so that a broken run can end as an unbroken one would."""
+
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from somcli.backends.base import Chunk
+from somcli.errors import ConfigError, DataError, log
+from somcli.formats.npz import read_npz, write_npz
+from somcli.training.job import Job, State
+
+SCRATCH = "scratch."
+
+
+class _Header(msgspec.Struct):
+    checkpoint_version: int
+    done: int
+    total: int
+    run: dict[str, Any]
+
+
+@dataclass
+class Checkpoint:
+    path: Path
+    resume: bool = False
+    seconds: float = 60  # between saves
+
+    def __post_init__(self) -> None:
+        if self.path.exists() and not self.resume:
+            raise ConfigError(f"{self.path} already exists; add --resume to go on from it, or remove it")
+        self._run: dict[str, Any] = {}
+        self._latest: State | None = None
+        self._saved_at = -float("inf")
+
+    @contextmanager
+    def guard(self, job: Job) -> Iterator[State | None]:
+        """Gives the state to go on from, if any. Saves the latest one if the block is cut short."""
+        settings = job.config.replace(threads=None, memory=None).to_dict()
+        run = {**settings, "device": job.backend.name, "data": job.rows.total(_digest)}
+        self._run = msgspec.json.decode(msgspec.json.encode(run))
+        state = self._load() if self.resume and self.path.exists() else None
+        try:
+            yield state
+        except BaseException:
+            if self._latest:
+                self._save(self._latest)
+                log.warning("saved %s; add --resume to go on from there", self.path)
+            raise
+
+    def note(self, job: Job, state: State) -> None:
+        self._latest = state
+        if time.monotonic() - self._saved_at >= self.seconds:
+            self._save(state)
+
+    def _save(self, state: State) -> None:
+        scratch = {SCRATCH + name: array for name, array in state.scratch.items()}
+        header = msgspec.to_builtins(_Header(1, state.done, state.total, self._run))
+        write_npz(self.path, {"weights": state.weights, "curve": state.curve, **scratch}, header)
+        self._saved_at = time.monotonic()
+
+    def _load(self) -> State:
+        arrays, meta = read_npz(self.path, str(self.path))
+        try:
+            header, weights, curve = (
+                msgspec.convert(meta, _Header),
+                arrays.pop("weights"),
+                arrays.pop("curve"),
+            )
+        except (msgspec.ValidationError, KeyError):
+            raise DataError(
+                f"{self.path} is not a checkpoint; to continue from a model, use --init"
+            ) from None
+        if changed := [key for key, value in self._run.items() if header.run.get(key) != value]:
+            raise ConfigError(
+                f"{self.path} is from a run with other {', '.join(changed)}; "
+                "repeat that run's command, or remove the file"
+            )
+        log.info("resuming from %s at %s of %s", self.path, f"{header.done:,}", f"{header.total:,}")
+        scratch = {name.removeprefix(SCRATCH): array for name, array in arrays.items()}
+        return State(header.done, header.total, weights, curve, scratch)
+
+
+def _digest(chunk: Chunk) -> list[int]:
+    return [zlib.crc32(array.data) for array in (chunk.values, chunk.weights) if array is not None]

@@ -1,0 +1,108 @@
+"""What an algorithm is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from somcli.backends.base import Backend, Chunk, Codebook
+from somcli.config import Config
+from somcli.graph import Graph
+from somcli.lattice import Lattice
+from somcli.model import Model
+from somcli.scaling import Moments, offset_and_scale, quartiles
+from somcli.training.intake import Census
+from somcli.training.rows import Rows, sample
+
+SAMPLE_ROWS = 20_000  # for the principal axes
+SAMPLE_CELLS = 1 << 19
+QUARTILE_ROWS = 250_000
+QUARTILE_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    rows: Rows
+    census: Census
+    config: Config  # with nothing left to derive
+    backend: Backend
+    memory: int  # the budget for data, in bytes
+    earlier: Model | None = None  # the model that this run continues
+    reports: int = 1  # an algorithm reports its state at least this often, if it has as many steps
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        assert self.config.columns
+        return self.config.columns
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        return self.config.lattice()
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """Each purpose has its own stream, so that one use never shifts another."""
+        return np.random.default_rng([self.config.seed, *purpose.encode()])
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self.rows.total(Moments.of)
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        """The lowest and highest value of each feature."""
+        return np.array([self.moments.low, self.moments.high])
+
+    @cached_property
+    def sample(self) -> Chunk:
+        size = max(64, min(SAMPLE_ROWS, SAMPLE_CELLS // len(self.columns)))
+        return sample(self.rows, size, self.random("sample"))
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """A point among the rows that no outlier moves, around which sums and steps keep their digits."""
+        values = self.sample.values[:: len(self.sample.values) // 128 + 1]
+        ranked = np.sort(values.astype(np.float64), axis=0)  # gaps sort last
+        middle = np.count_nonzero(~np.isnan(ranked), axis=0) // 2
+        median = ranked[middle, np.arange(len(middle))]
+        return np.where(np.isnan(median), self.moments.mean, median) if np.isnan(median).any() else median
+
+    @cached_property
+    def space(self) -> Codebook:
+        """The scaling and the metric, as a codebook with no units."""
+        config, features = self.config, len(self.columns)
+        if self.earlier:
+            return Codebook(np.empty((0, features)), self.earlier.offset, self.earlier.scale, config.metric)
+        offset, scale = np.zeros(features), np.ones(features)
+        if config.scale != "none":
+            robust = self._quartiles() if config.scale == "robust" else None
+            offset, scale = offset_and_scale(config.scale, self.moments, robust)
+        emphasis = [config.column_weights.get(name, 1) for name in self.columns]
+        return Codebook(np.empty((0, features)), offset, scale / emphasis, config.metric)
+
+    def codebook(self, weights: np.ndarray) -> Codebook:
+        return Codebook(weights, self.space.offset, self.space.scale, self.config.metric)
+
+    def _quartiles(self) -> np.ndarray:
+        size = max(1000, min(QUARTILE_ROWS, QUARTILE_CELLS // len(self.columns)))
+        chunk = sample(self.rows, size, self.random("quartiles"))
+        return np.array([quartiles(column.astype(np.float64), chunk.weights) for column in chunk.values.T]).T
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Training after `done` of `total` steps or epochs. Its arrays are never changed afterwards."""
+
+    done: int
+    total: int
+    weights: np.ndarray  # in the input's own units
+    curve: np.ndarray  # rows of (done, mean distance to the winner)
+    scratch: Mapping[str, np.ndarray] = field(default_factory=dict)  # whatever else resuming needs
+    graph: Graph | None = None
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # further arrays for the model
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    plan: Callable[[Config, int], Config]  # derives what the configuration leaves open, given the row count
+    train: Callable[[Job, State | None], Iterator[State]]  # yields where it starts, then as it goes

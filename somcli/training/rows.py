@@ -1,0 +1,173 @@
+"""The training rows, held in chunks: in memory up to a budget, and past it in a temporary file."""
+
+import operator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import IO, Any, Protocol, TypeVar
+
+import numpy as np
+
+from somcli.backends.base import Chunk
+from somcli.errors import SomError
+
+CHUNK_CELLS = 1 << 21
+Total = TypeVar("Total", bound=Any)
+
+
+class Rows(Protocol):
+    """All that training asks of its data. No result depends on where the rows are kept."""
+
+    @property
+    def count(self) -> int: ...
+
+    def total(self, measure: Callable[[Chunk], Total]) -> Total:
+        """The sum of a measure over the chunks, in order."""
+
+    def take(self, indexes: np.ndarray) -> Chunk:
+        """These rows, in this order."""
+
+
+def sample(rows: Rows, size: int, random: np.random.Generator) -> Chunk:
+    """All the rows, or `size` different ones."""
+    if rows.count <= size:
+        return rows.take(np.arange(rows.count))
+    return rows.take(np.sort(random.choice(rows.count, size, replace=False, shuffle=False)))
+
+
+def chunk_rows(features: int) -> int:
+    """Chunks end at the same rows whatever the source and the budget, so that sums round alike."""
+    return max(1, CHUNK_CELLS // features)
+
+
+def _arrays(chunk: Chunk) -> dict[str, np.ndarray]:
+    return {
+        name: array for name in ("values", "weights", "labels") if (array := getattr(chunk, name)) is not None
+    }
+
+
+def select(chunk: Chunk, which: slice | np.ndarray) -> Chunk:
+    """Some of a chunk's rows."""
+    pick: Any = operator.getitem if isinstance(which, slice) else lambda array, rows: array.take(rows, axis=0)
+    return replace(chunk, **{name: pick(array, which) for name, array in _arrays(chunk).items()})
+
+
+def join(pieces: list[Chunk]) -> Chunk:
+    if len(pieces) == 1:
+        return pieces[0]
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in _arrays(pieces[0])
+    }
+    return replace(pieces[0], **arrays)
+
+
+def by_owner(owners: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each owner that occurs, with the places where it does."""
+    counts = np.bincount(owners)
+    order = np.argsort(owners.astype(np.min_scalar_type(len(counts))), kind="stable")  # a radix sort
+    ends = np.cumsum(counts)
+    for owner in np.flatnonzero(counts):
+        yield int(owner), order[ends[owner] - counts[owner] : ends[owner]]
+
+
+def gather(parts: Iterable[tuple[np.ndarray, Chunk]], count: int) -> Chunk:
+    """One chunk of `count` rows from pieces, each with the places where its rows belong."""
+    arrays: dict[str, Any] = {}
+    for places, piece in parts:
+        if len(places) == count:
+            return piece
+        for name, array in _arrays(piece).items():
+            if name not in arrays:
+                arrays[name] = np.empty((count, *array.shape[1:]), array.dtype)
+            arrays[name][places] = array
+    return replace(piece, **arrays)
+
+
+@dataclass(frozen=True)
+class _Spilled:
+    position: int
+    empty: Chunk  # with no rows: says which arrays follow in the file
+
+
+class LocalRows:
+    """Rows on this machine. The temporary file has no name, so it cannot outlive the process."""
+
+    def __init__(self, pieces: Iterable[Chunk], budget: float) -> None:
+        self.count = 0
+        self._size = 1
+        self._chunks: list[Chunk | _Spilled] = []
+        self._chunk_weights: list[float] = []
+        self._file: IO[bytes] | None = None
+        self._room = budget
+        for chunk in self._rechunk(pieces):
+            self.count += len(chunk.values)
+            self._chunk_weights.append(len(chunk.values) if chunk.weights is None else chunk.weights.sum())
+            self._room -= sum(array.nbytes for array in _arrays(chunk).values())
+            self._chunks.append(chunk if self._room >= 0 else self._spill(chunk))
+
+    @property
+    def spilled(self) -> bool:
+        return self._file is not None
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def total(self, measure: Callable[[Chunk], Total]) -> Total:
+        return reduce(operator.add, (measure(self._chunk(number)) for number in range(len(self._chunks))))
+
+    def take(self, indexes: np.ndarray) -> Chunk:
+        parts = (
+            (places, select(self._chunk(number), indexes[places] - number * self._size))
+            for number, places in by_owner(indexes // self._size)
+        )
+        return gather(parts, len(indexes))
+
+    def at_shares(self, shares: np.ndarray) -> np.ndarray:
+        """The rows that lie at these shares of the total weight."""
+        ends = np.cumsum(self._chunk_weights)
+        targets, indexes = shares * ends[-1], np.empty(len(shares), dtype=np.int64)
+        for number, places in by_owner(np.searchsorted(ends[:-1], targets, side="right")):
+            weights = self._chunk(number).weights
+            assert weights is not None
+            inner = np.cumsum(weights[:-1]) + (ends[number - 1] if number else 0)
+            indexes[places] = number * self._size + np.searchsorted(inner, targets[places], side="right")
+        return indexes
+
+    def _rechunk(self, pieces: Iterable[Chunk]) -> Iterator[Chunk]:
+        waiting: list[Chunk] = []
+        filled = 0
+        for piece in pieces:
+            self._size = chunk_rows(piece.values.shape[1])
+            while len(piece.values):
+                cut = self._size - filled
+                waiting.append(select(piece, slice(cut)))
+                filled += len(waiting[-1].values)
+                piece = select(piece, slice(cut, None))
+                if filled == self._size:
+                    chunk, waiting, filled = join(waiting), [], 0
+                    yield chunk
+        if waiting:
+            yield join(waiting)
+
+    def _spill(self, chunk: Chunk) -> _Spilled:
+        try:
+            self._file = self._file or tempfile.TemporaryFile(prefix="somcli-", buffering=0)  # noqa: SIM115
+            position = self._file.tell()
+            for array in _arrays(chunk).values():
+                np.save(self._file, array, allow_pickle=False)
+        except OSError as error:
+            raise SomError(
+                f"cannot keep rows in {tempfile.gettempdir()} ({error.strerror or 'it is full'}); "
+                "point TMPDIR at a larger disk, or raise --memory"
+            ) from error
+        return _Spilled(position, select(chunk, np.arange(0)))
+
+    def _chunk(self, number: int) -> Chunk:
+        chunk = self._chunks[number]
+        if isinstance(chunk, Chunk):
+            return chunk
+        assert self._file
+        self._file.seek(chunk.position)
+        return replace(chunk.empty, **{name: np.load(self._file) for name in _arrays(chunk.empty)})
