@@ -53,7 +53,7 @@ class _Document:
             raise self._error(error.problem_mark, f"not valid YAML: {error.problem}") from None
         except yaml.YAMLError:
             raise ConfigError(f"{name} is not YAML text; save it as UTF-8") from None
-        self.value = self._convert(root, key, depth=0) if root else None
+        self.value: Any = self._convert(root, key, depth=0) if root else None
 
     def _check_nesting(self, content: bytes | str) -> None:
         """Composing recurses, so look at the flat events first."""
