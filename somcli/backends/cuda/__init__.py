@@ -1,0 +1,64 @@
+"""The backend for NVIDIA cards: CUDA C kernels, compiled and launched through CuPy."""
+
+import os
+import sys
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from somcli.backends.cache import writable_cache
+from somcli.backends.cuda.backend import CudaBackend
+from somcli.backends.cuda.card import Card, first_line
+from somcli.backends.self_test import self_test
+from somcli.errors import DeviceError
+
+NO_DEVICE, OLD_DRIVER = 100, 35  # cudaErrorNoDevice, cudaErrorInsufficientDriver
+
+
+@cache
+def open_cuda() -> CudaBackend:
+    """The process's one backend, which has passed its self-test, or a `DeviceError` that says why not."""
+    cupy = import_cupy()
+    try:
+        backend = CudaBackend(Card(cupy))
+    except Exception as error:
+        raise DeviceError(_why_no_card(cupy, error)) from error
+    try:
+        self_test(backend)
+    except DeviceError as error:
+        if error.__cause__:  # the card failed outright, and the message has its own fix
+            raise
+        raise DeviceError(f"{error}; use --device cpu, and report this card: {backend.description}") from None
+    return backend
+
+
+def import_cupy() -> ModuleType:
+    fix = "install somcli with either the cuda12 or the cuda13 extra"
+    if not (sys.modules.get("cupy") or find_spec("cupy")):
+        raise DeviceError(f"CuPy is not installed; {fix}")
+    # The import itself fails if CuPy cannot create this folder.
+    home = os.path.expanduser("~")  # noqa: PTH111, as Path.home() raises for a user who has none
+    preferred = os.environ.get("CUPY_CACHE_DIR") or f"{home}/.cupy/kernel_cache"
+    os.environ["CUPY_CACHE_DIR"] = str(writable_cache(Path(preferred)))
+    try:
+        import cupy
+    except Exception as error:
+        raise DeviceError(f"CuPy fails to load ({first_line(error)}); {fix}") from error
+    return cupy
+
+
+def _why_no_card(cupy: ModuleType, error: Exception) -> str:
+    status = getattr(error, "status", None)
+    if status == NO_DEVICE:
+        return "the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    if status != OLD_DRIVER:
+        return f"the GPU cannot be opened ({first_line(error)}); check nvidia-smi"
+    # CUDA blames the driver's age even when there is none.
+    version = cupy.cuda.runtime.driverGetVersion()
+    if version == 0:
+        return "no NVIDIA driver is installed; install one, or use --device cpu"
+    return (
+        f"the NVIDIA driver supports only CUDA {version // 1000}.{version % 1000 // 10}; "
+        "update it, or install the extra that matches it"
+    )

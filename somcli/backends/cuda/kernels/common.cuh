@@ -1,0 +1,54 @@
+// What every kernel uses. Names in capitals that no file defines come from the Python launcher.
+#pragma once
+
+#define INF __int_as_float(0x7f800000)  // NVRTC has no INFINITY
+
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = 0xffffffffu;
+
+// Four numbers that move in 16-byte accesses.
+template <class T>
+struct alignas(16) Quad {
+  T at[4];
+};
+
+// Rows as the caller holds them. One uniform branch costs less than compiling each kernel twice.
+struct Table {
+  const void *values;
+  int is_double, features;
+
+  __device__ double at(int row, int feature) const {
+    size_t cell = size_t(row) * features + feature;
+    return is_double ? static_cast<const double *>(values)[cell] : static_cast<const float *>(values)[cell];
+  }
+};
+
+// A power of two of neighbouring threads in one warp. All of them receive the same result.
+struct Team {
+  int size;
+
+  __device__ int lane() const { return threadIdx.x & (size - 1); }
+  __device__ int first() const { return threadIdx.x % WARP - lane(); }
+  __device__ unsigned mask() const { return WHOLE_WARP >> (WARP - size) << first(); }
+
+  // One bit for each lane that says yes.
+  __device__ unsigned vote(bool yes) const { return (__ballot_sync(mask(), yes) & mask()) >> first(); }
+
+  template <class T, class Combine>
+  __device__ T reduce(T value, Combine combine) const {
+    for (int gap = size / 2; gap > 0; gap /= 2) value = combine(value, __shfl_xor_sync(mask(), value, gap));
+    return value;
+  }
+
+  template <class T>
+  __device__ T sum(T value) const {
+    return reduce(value, [](T a, T b) { return a + b; });
+  }
+
+  template <class T>
+  __device__ T least(T value) const {
+    return reduce(value, [](T a, T b) { return min(a, b); });
+  }
+};
+
+__device__ inline int lowest_bit(unsigned bits) { return __ffs(bits) - 1; }

@@ -1,0 +1,143 @@
+"""Lays the map out over the card, and launches a run of online steps."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from somcli.backends.base import Steps
+from somcli.backends.cuda.card import Card, Program, ceil_div, launch, round_up
+from somcli.errors import DeviceError
+from somcli.metrics import Metric
+
+Home = Literal["one block", "many blocks", "global memory"]
+
+WARP = 32
+CELL = 4  # numbers that a thread moves at once
+CELLS_PER_THREAD = 8  # a unit with more is shared by a team
+MOST_THREADS = 512
+FEWEST_GRID_THREADS = 128  # in a block, since each further block slows the grid's barrier
+STATIC_SHARED_BYTES = 1024  # at least the kernel's own variables
+WINDOW_BYTES = 16 << 10  # of coming steps, held in shared memory beside the map
+
+
+def precision(metric: Metric) -> np.dtype:
+    """Cosine cannot be centred, so far from the origin float32 would lose the angles."""
+    return np.dtype(np.float64 if metric == "cosine" else np.float32)
+
+
+def online_program(metric: Metric, home: Home) -> Program:
+    grid = home != "one block"
+    defines = (
+        ("METRIC", metric.upper()),
+        ("REAL", "double" if precision(metric) == np.float64 else "float"),
+        ("GRID", int(grid)),
+        ("ON_CHIP", int(home != "global memory")),
+        ("MOST_THREADS", MOST_THREADS),
+    )
+    return Program("online.cu", defines, cooperative=grid)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The map, dealt out to at most `most_blocks` blocks, each of which takes its units in rounds.
+
+    Only `team` affects the arithmetic, and it depends on nothing but the feature count.
+    """
+
+    units: int
+    features: int
+    most_blocks: int = 1
+
+    @property
+    def team(self) -> int:
+        return min(WARP, 1 << (ceil_div(self.features, CELL * CELLS_PER_THREAD) - 1).bit_length())
+
+    @property
+    def depth(self) -> int:
+        return ceil_div(self.features, CELL * self.team)
+
+    @property
+    def padded_features(self) -> int:
+        return self.depth * self.team * CELL
+
+    @property
+    def rounds(self) -> int:
+        return ceil_div(self.units * self.team, self.most_blocks * MOST_THREADS)
+
+    @property
+    def threads(self) -> int:
+        return round_up(ceil_div(self.units * self.team, self.most_blocks * self.rounds), WARP)
+
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.units * self.team, self.rounds * self.threads)
+
+    def deal(self, weights: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """The weights in the kernel's order, where neighbouring threads read neighbouring cells."""
+        teams = self.threads // self.team
+        padded = np.zeros((self.blocks * self.rounds * teams, self.padded_features), dtype)
+        padded[: self.units, : self.features] = weights
+        return padded.reshape(-1, teams, self.depth, self.team * CELL).swapaxes(1, 2)
+
+    def gather(self, dealt: np.ndarray) -> np.ndarray:
+        padded = dealt.swapaxes(1, 2).reshape(-1, self.padded_features)
+        return padded[: self.units, : self.features].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Plan:
+    kernel: Any
+    layout: Layout
+    window: int  # steps
+    shared: int  # bytes
+
+
+def plan_run(card: Card, metric: Metric, units: int, features: int, stride: int) -> Plan:
+    """The first home in which the map fits beside at least two steps' records, each of `stride` numbers."""
+    size = precision(metric).itemsize
+    useful_blocks = ceil_div(units * Layout(units, features).team, FEWEST_GRID_THREADS)
+    for home in get_args(Home):
+        blocks, window, shared = 1 if home == "one block" else card.processors, 1, 0
+        if home == "global memory":
+            kernel = card.kernel(online_program(metric, home), "online")
+            blocks = max(1, card.resident_blocks(kernel, MOST_THREADS, 0))
+        layout = Layout(units, features, min(blocks, useful_blocks))
+        if home != "global memory":
+            map_bytes = layout.rounds * layout.threads * layout.depth * CELL * size
+            room = (card.shared_bytes - STATIC_SHARED_BYTES - map_bytes) // (stride * size)
+            window = min(room - 1, ceil_div(WINDOW_BYTES, stride * size))
+            shared = map_bytes + (window + 1) * stride * size
+        if window > 0:
+            kernel = card.kernel(online_program(metric, home), "online")
+            if card.resident_blocks(kernel, layout.threads, shared) >= layout.blocks:
+                return Plan(kernel, layout, window, shared)
+    raise DeviceError(f"the {card.name} cannot hold a block of the online kernel; use --device cpu")
+
+
+def run_online(card: Card, weights: np.ndarray, steps: Steps, piece: int) -> tuple[np.ndarray, np.ndarray]:
+    """`Backend.online`, at `piece` steps a launch."""
+    (units, features), width = weights.shape, steps.rates.shape[1]
+    lattice, dtype, padded = steps.lattice, precision(steps.metric), Layout(units, features).padded_features
+    stride = padded + round_up(width, CELL)
+    plan = plan_run(card, steps.metric, units, features, stride)
+    layout, best = plan.layout, np.empty(len(steps.rows))
+    dealt = card.upload(layout.deal(weights, dtype), dtype)
+    with np.errstate(over="ignore"):  # a side beyond float32 clips nothing
+        box = card.upload(np.pad(steps.box, ((0, 0), (0, padded - features))), dtype)
+    levels = card.upload(lattice.levels, np.int32)
+
+    for start in range(0, len(best), piece):
+        part = slice(start, start + piece)
+        passes = len(best[part]) + 1
+        records = np.zeros((passes + 1, stride), dtype)
+        records[1:-1, :features], records[1:-1, padded : padded + width] = steps.rows[part], steps.rates[part]
+        winners = card.upload(np.full(passes, ~np.uint64(0)), np.uint64)
+        launch(
+            plan.kernel, layout.blocks, layout.threads,
+            dealt, layout.team, layout.rounds, layout.depth, card.upload(records, dtype), stride // CELL,
+            width, passes, plan.window, box, levels, int(lattice.k_x), int(lattice.k_y), len(levels), winners,
+            shared=plan.shared,
+        )  # fmt: skip
+        best[part] = (winners.get()[:-1] >> 32).astype(np.uint32).view(np.float32)
+    return layout.gather(dealt.get()), best
