@@ -1,0 +1,199 @@
+"""The few calls of CuPy that the launchers make, on a CPU, refusing what CuPy would get silently wrong.
+
+Work is queued on streams. One of the two streams runs as early as it may and the other as late, so a
+missing wait on an event gives a wrong result in one order or the other.
+"""
+
+import weakref
+from collections import deque
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+
+from gpu.host_kernels import HostKernel
+
+POISON, MARGIN = 0xFF, 256
+PROCESSORS, THREADS_PER_PROCESSOR = 3, 1024
+SHARED_BYTES, DEFAULT_SHARED_BYTES, STATIC_SHARED_BYTES = 99 << 10, 48 << 10, 512
+
+
+class Stream:
+    def __init__(self, eager):
+        self.eager, self.queue, self.queued = eager, deque(), 0
+
+    def put(self, work):
+        self.queue.append(work)
+        self.queued += 1
+        if self.eager:
+            self.synchronize()
+
+    def synchronize(self, mark=None):
+        while self.queued - len(self.queue) < (self.queued if mark is None else mark):
+            self.queue.popleft()()
+
+    def record(self):
+        mark = self.queued
+        return SimpleNamespace(synchronize=lambda: self.synchronize(mark))
+
+    def wait_event(self, event):
+        self.put(event.synchronize)
+
+
+class Pool:
+    def __init__(self):
+        self.used, self.limit = 0, 0
+
+    def set_limit(self, size):
+        self.limit = size
+
+    def used_bytes(self):
+        return self.used
+
+    def free_all_blocks(self):
+        """Freed memory is never held here."""
+
+    def allocate(self, size):
+        charge = -(-size // 512) * 512
+        if self.limit and self.used + charge > self.limit:
+            raise MemoryError(f"Out of memory allocating {size} bytes")
+        memory = Memory(size)
+        self._count(charge)
+        weakref.finalize(memory, self._count, -charge)
+        return memory
+
+    def _count(self, size):
+        self.used += size
+
+
+class Memory:
+    """Poisoned bytes between two margins."""
+
+    def __init__(self, size):
+        whole = np.full(size + 2 * MARGIN, POISON, np.uint8)
+        self.bytes, self.margins = whole[MARGIN : MARGIN + size], (whole[:MARGIN], whole[MARGIN + size :])
+
+
+class Pinned(bytearray):
+    pass
+
+
+class Array:
+    """No arithmetic and no conversion: either would compile a kernel of CuPy's own, or be a mistake."""
+
+    def __init__(self, cupy, memory, data):
+        assert data.flags.c_contiguous, "kernels ignore strides"
+        self._cupy, self._memory, self._data = cupy, memory, data
+        self.shape, self.dtype = data.shape, data.dtype
+
+    def __len__(self):
+        return len(self._data)
+
+    def __array__(self, *args, **kwargs):
+        raise TypeError("a device array is used on the host")
+
+    def __getitem__(self, rows):
+        assert isinstance(rows, slice)
+        return Array(self._cupy, self._memory, self._data[rows])
+
+    def get(self):
+        self._cupy.work_stream.synchronize()
+        return self._data.copy()
+
+    def set(self, array, stream=None):
+        assert (type(array), array.dtype, array.shape) == (np.ndarray, self.dtype, self.shape)
+        owner = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        # Pageable memory is read before the call returns, and pinned memory when the copy's turn comes.
+        source, target = array if isinstance(owner, Pinned) else array.copy(), self._data
+        (stream or self._cupy.work_stream).put(lambda: np.copyto(target, source))
+        self._cupy.uploaded_bytes += array.nbytes
+
+
+class RawKernel:
+    __slots__ = "cooperative", "cupy", "host", "max_dynamic_shared_size_bytes", "name", "source"
+
+    def __init__(self, cupy, source, name, cooperative):
+        self.cupy, self.source, self.name, self.cooperative = cupy, source, name, cooperative
+        self.max_dynamic_shared_size_bytes = DEFAULT_SHARED_BYTES - STATIC_SHARED_BYTES
+
+    def compile(self):
+        self.host = HostKernel(self.source, self.name, self.cupy.architecture)
+
+    @property
+    def kernel(self):
+        return SimpleNamespace(ptr=self)
+
+    def occupancy(self, threads, shared):
+        assert self.max_dynamic_shared_size_bytes + STATIC_SHARED_BYTES <= SHARED_BYTES
+        if shared > self.max_dynamic_shared_size_bytes:
+            return 0
+        return min(THREADS_PER_PROCESSOR // threads, SHARED_BYTES // (shared + STATIC_SHARED_BYTES))
+
+    def __call__(self, grid, block, arguments, *, shared_mem):
+        cupy, host, cooperative, (blocks,), (threads,) = self.cupy, self.host, self.cooperative, grid, block
+        assert type(grid) is type(block) is tuple
+        assert 0 < blocks < 2**31 and threads % 32 == 0 and self.occupancy(threads, shared_mem) > 0
+        assert not cooperative or blocks <= self.occupancy(threads, shared_mem) * PROCESSORS
+        values = [_value(given, *wanted) for given, wanted in zip(arguments, host.parameters, strict=True)]
+        margins = [
+            margin for array in arguments if isinstance(array, Array) for margin in array._memory.margins
+        ]
+
+        def run():
+            cupy.unfused_products += host.run(blocks, threads, shared_mem, cooperative, cupy.reverse, values)
+            assert all((margin == POISON).all() for margin in margins), f"{host.name} wrote out of bounds"
+
+        cupy.work_stream.put(run)
+
+
+def _value(argument, dtype, is_pointer):
+    if not is_pointer:
+        passed = {int: np.int64, float: np.float64}.get(type(argument), type(argument))
+        assert passed is dtype, f"{argument!r} is passed for {dtype.__name__}"
+        return dtype(argument)
+    if argument is None:
+        return np.uintp(0)
+    assert isinstance(argument, Array), f"{type(argument).__name__} is passed for a device pointer"
+    assert dtype is None or argument.dtype == dtype, f"{argument.dtype} is passed for {dtype.__name__}"
+    return np.uintp(argument._data.ctypes.data)
+
+
+class StrictCupy:
+    """Stands where the `cupy` module would."""
+
+    def __init__(self, reverse=False, architecture=900):
+        self.reverse, self.architecture = reverse, architecture
+        self.pool, self.work_stream = Pool(), Stream(eager=not reverse)
+        self.uploaded_bytes = self.unfused_products = 0
+        device = nullcontext()
+        device.id = 0
+        device.attributes = {"MultiProcessorCount": PROCESSORS, "MaxSharedMemoryPerBlockOptin": SHARED_BYTES}
+        self.cuda = SimpleNamespace(
+            Device=lambda: device,
+            Stream=lambda non_blocking: Stream(eager=reverse),
+            get_current_stream=lambda: self.work_stream,
+            alloc_pinned_memory=Pinned,
+            driver=SimpleNamespace(occupancyMaxActiveBlocksPerMultiprocessor=RawKernel.occupancy),
+            runtime=SimpleNamespace(
+                driverGetVersion=lambda: 0,
+                getDeviceProperties=lambda number: {"name": b"emulated GPU"},
+                memGetInfo=lambda: (1 << 30, 1 << 30),
+            ),
+        )
+
+    def get_default_memory_pool(self):
+        return self.pool
+
+    def empty(self, shape, dtype):
+        memory = self.pool.allocate(int(np.prod(shape)) * np.dtype(dtype).itemsize)
+        return Array(self, memory, memory.bytes.view(dtype).reshape(shape))
+
+    def zeros(self, shape, dtype):
+        array = self.empty(shape, dtype)
+        array._data.fill(0)
+        return array
+
+    def RawKernel(self, source, name, *, enable_cooperative_groups):
+        return RawKernel(self, source, name, enable_cooperative_groups)
