@@ -1,0 +1,256 @@
+"""The codebook and U-matrix files of SOM_PAK, ESOM and Somoclu: see docs/exchange.md."""
+
+import math
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from somcli.errors import ConfigError, DataError, log
+from somcli.features import FLOAT32_MAX
+from somcli.formats.atomic import open_output
+from somcli.formats.tables.options import MAX_ROW_BYTES, ReadOptions, check_width
+from somcli.formats.tables.streams import Source, as_utf8
+from somcli.formats.tables.table import numbered_names, unique_names
+from somcli.formats.unit_table import exported_weights
+from somcli.lattice import Lattice
+from somcli.limits import MAX_LABEL_LENGTH, MAX_UNITS, MAX_WEIGHTS
+from somcli.model import Model
+from somcli.settings import Settings
+
+COD_TOPOLOGIES = {"rectangular": "rect", "hexagonal": "hexa"}  # SOM_PAK also shifts odd rows to the right
+
+_COUNT = r"([1-9][0-9]{0,17})"
+_COD_HEADER = re.compile(rf"{_COUNT} (rect|hexa) {_COUNT} {_COUNT}(?: (\S+))?", re.IGNORECASE)
+_WTS_HEADER = re.compile(rf"% ?{_COUNT} {_COUNT} % ?{_COUNT}")
+
+Line = tuple[int, list[str]]  # its number, and its words
+
+
+def write_cod(model: Model, path: str | Path, scaled: bool = False) -> None:
+    lattice = _lattice(model, "cod")
+    if lattice.topology not in COD_TOPOLOGIES or lattice.wrap:
+        shape = "wrapped" if lattice.wrap else lattice.topology
+        raise ConfigError(
+            f"a .cod file holds a flat rectangular or hexagonal map, and this one is {shape}; "
+            "export to .wts or .csv"
+        )
+    topology = COD_TOPOLOGIES[lattice.topology]
+    neighborhood = "bubble" if model.config.neighborhood == "bubble" else "gaussian"
+    header = [
+        f"{len(model.columns)} {topology} {lattice.k_x} {lattice.k_y} {neighborhood}",
+        " ".join(["#n", *_single_words(model.columns, "column name")]),
+    ]
+    units = _spelled(exported_weights(model, scaled))
+    if model.labels is not None:
+        labels = _single_words(model.labels.tolist(), "label")
+        units = (f"{unit} {label}".rstrip() for unit, label in zip(units, labels, strict=True))
+    _write_lines(path, chain(header, units))
+    _warn_of_other_winners(model, scaled)
+
+
+def write_wts(model: Model, path: str | Path, scaled: bool = False) -> None:
+    lattice = _lattice(model, "wts")
+    header = [f"%{lattice.k_y} {lattice.k_x}", f"%{len(model.columns)}"]
+    _write_lines(path, chain(header, _spelled(exported_weights(model, scaled))))
+    _warn_of_other_winners(model, scaled)
+    if lattice.topology != "rectangular" or lattice.wrap:
+        shape = lattice.topology + " and wrapped" * lattice.wrap
+        log.warning("a .wts file does not say that the map is %s; tell the tool that reads it", shape)
+
+
+def write_umx(model: Model, heights: np.ndarray, path: str | Path) -> None:
+    lattice = _lattice(model, "umx")
+    rows = _spelled(heights.reshape(lattice.k_y, lattice.k_x))
+    _write_lines(path, chain([f"%{lattice.k_y} {lattice.k_x}"], rows))
+
+
+def _lattice(model: Model, kind: str) -> Lattice:
+    if model.graph:
+        raise ConfigError(f"a .{kind} file holds a lattice, and this map is a grown graph; export to .csv")
+    return model.config.lattice()
+
+
+def _spelled(table: np.ndarray) -> Iterator[str]:
+    return (" ".join(map(repr, row.tolist())) for row in table)
+
+
+def _write_lines(path: str | Path, lines: Iterable[str]) -> None:
+    with open_output(path) as file:
+        file.writelines(f"{line}\n".encode(errors="replace") for line in lines)
+
+
+def _single_words(texts: Sequence[str], what: str) -> list[str]:
+    """SOM_PAK splits at blanks, and has no quotes."""
+    originals: dict[str, str] = {}
+    words = [re.sub(r"\s", "_", text) for text in texts]
+    for word, text in zip(words, texts, strict=True):
+        if originals.setdefault(word, text) != text:
+            raise ConfigError(
+                f"a .cod file holds no blanks in a {what}, so {originals[word]!r} and {text!r} would "
+                "become one; export to .csv"
+            )
+    if changed := next((word for word, text in originals.items() if word != text), None):
+        log.warning("a .cod file holds no blanks in a %s, so they are underscores, as in %r", what, changed)
+    return words
+
+
+def _warn_of_other_winners(model: Model, scaled: bool) -> None:
+    """The file holds no scaling and no metric: its reader takes Euclidean distances to what is there."""
+    config = model.config
+    transformed = bool(config.log or config.asinh)
+    if scaled and (transformed or model.offset.any() or (model.scale != 1).any()):
+        log.warning("the weights are scaled; treat rows alike, as `somcli inspect` lists for each column")
+    elif transformed or (model.scale != model.scale[0]).any():
+        log.warning(
+            "the weights are in original units, while this map compares scaled rows, so other tools will "
+            "pick other best units; for the same ones, export with --scaled"
+        )
+    if config.metric != "euclidean":
+        log.warning("the file does not say that the metric is %s; tell the tool that reads it", config.metric)
+
+
+@dataclass(frozen=True)
+class _Header:
+    k_x: int
+    k_y: int
+    features: int
+    settings: dict[str, str]
+    labelled: bool  # whether words may follow the values
+
+
+def read_codebook(
+    path: str | Path,
+    encoding: str = "utf-8",
+    *,
+    columns: Sequence[str] | None = None,
+    topology: str | None = None,
+    wrap: bool = False,
+    metric: str | None = None,
+) -> Model:
+    """A `.cod` or `.wts` file, whatever its name, as a model that compares rows unscaled."""
+    encoding = ReadOptions(encoding=encoding).encoding  # refuses an unknown one
+    declared: list[str] = []
+    with ExitStack() as resources:
+        source = Source(path, resources)
+        lines = _content(_lines(source, encoding), declared)
+        header = _read_header(lines, source.name)
+        if topology and topology != header.settings.get("topology", topology):
+            raise ConfigError(f"{source.name} says that it is {header.settings['topology']}; drop --topology")
+        given = {"size": (header.k_x, header.k_y), "topology": topology, "wrap": wrap, "metric": metric}
+        config = Settings(given | header.settings | {"scale": "none"}).validate()
+        weights, labels = _read_units(lines, header, source.name)
+
+    names = _column_names(columns, declared, header.features, source.name)
+    labelled = labels != ""
+    return Model(
+        weights,
+        np.zeros(header.features),
+        np.ones(header.features),
+        names,
+        config.replace(columns=names),
+        {"imported_from": Path(source.name).name},
+        labels=labels if labelled.any() else None,
+        confidence=labelled.astype(float) if labelled.any() else None,
+    )
+
+
+def _lines(source: Source, encoding: str) -> Iterator[Line]:
+    number, rest = 1, b""
+    for chunk in chain(as_utf8(source.chunks(), encoding, source.name), [b"\n"]):
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from enumerate((line.decode().split() for line in whole), number)
+        number += len(whole)
+        if len(rest) > MAX_ROW_BYTES:
+            raise DataError(
+                f"{source.name}, line {number}: over {MAX_ROW_BYTES:,} bytes; give one unit a line"
+            )
+
+
+def _content(lines: Iterable[Line], names: list[str]) -> Iterator[Line]:
+    """The lines that are neither blank nor comments. Those of a `#n` comment go to `names`."""
+    for number, words in lines:
+        if words[:1] == ["#n"]:
+            names[:] = words[1:]
+        elif words and not words[0].startswith("#"):
+            yield number, words
+
+
+def _read_header(lines: Iterator[Line], name: str) -> _Header:
+    number, words = next(lines, (1, []))
+    if cod := _COD_HEADER.fullmatch(" ".join(words)):
+        topology = next(ours for ours, theirs in COD_TOPOLOGIES.items() if theirs == cod[2].lower())
+        header = _Header(int(cod[3]), int(cod[4]), int(cod[1]), {"topology": topology}, labelled=True)
+        if (neighborhood := (cod[5] or "").lower()) in ("bubble", "gaussian"):
+            header.settings["neighborhood"] = neighborhood
+    elif wts := _WTS_HEADER.fullmatch(" ".join(words + next(lines, (0, []))[1])):
+        header = _Header(int(wts[2]), int(wts[1]), int(wts[3]), {}, labelled=False)
+    else:
+        raise DataError(
+            f"{name}, line {number}: not a codebook; give a .cod file, which starts like "
+            "'4 hexa 12 8 gaussian', or a .wts file, which starts with '%ROWS COLUMNS' and '%FEATURES'"
+        )
+    check_width(header.features, name)
+    units = header.k_x * header.k_y
+    if units > MAX_UNITS or units * header.features > MAX_WEIGHTS:
+        raise DataError(
+            f"{name}, line {number}: {units:,} units of {header.features:,} features are past the limits of "
+            f"{MAX_UNITS:,} units and {MAX_WEIGHTS:,} weights; check the header"
+        )
+    return header
+
+
+def _read_units(lines: Iterable[Line], header: _Header, name: str) -> tuple[np.ndarray, np.ndarray]:
+    values = array("d")  # grows with the file, not with what its header claims
+    labels: list[str] = []
+    units, features = header.k_x * header.k_y, header.features
+    for number, words in lines:
+        if words[0].startswith("%") and not labels:  # further header lines
+            continue
+        where, label = f"{name}, line {number}", " ".join(words[features:])
+        if len(labels) == units:
+            raise DataError(f"{where}: more than the header's {units:,} units; correct the header")
+        if len(words) < features or (label and not header.labelled):
+            raise DataError(
+                f"{where}: {len(words):,} values where the header says {features:,}; give one unit a line, "
+                "with blanks between its values"
+            )
+        if len(label) > MAX_LABEL_LENGTH:
+            raise DataError(f"{where}: a label of over {MAX_LABEL_LENGTH:,} characters; check the header")
+        values.extend(_weight(word, where, column) for column, word in enumerate(words[:features], 1))
+        labels.append(label)
+    if len(labels) < units:
+        raise DataError(f"{name} ends after {len(labels):,} of its header's {units:,} units; copy it again")
+    return np.array(values).reshape(units, features), np.array(labels, dtype=str)
+
+
+def _weight(word: str, where: str, column: int) -> float:
+    try:
+        value = float(word)
+    except ValueError:
+        value = math.nan
+    if not abs(value) <= FLOAT32_MAX or "_" in word:
+        raise DataError(
+            f"{where}, column {column}: {word[:40]!r} is not a weight; give a finite number such as 0.25"
+        )
+    return value
+
+
+def _column_names(
+    given: Sequence[str] | None, declared: Sequence[str], features: int, name: str
+) -> tuple[str, ...]:
+    if given is not None:
+        if len(given) != features or len({column.strip().casefold() for column in given}) != features:
+            raise ConfigError(f"{name} has {features:,} features; give --columns that many different names")
+        return tuple(unique_names([column.strip() for column in given], "--columns"))
+    if len(declared) == features:
+        return tuple(unique_names(declared, name))
+    log.info(
+        "%s does not name its %s features; to classify a table with a header, give --columns", name, features
+    )
+    return tuple(numbered_names(features))
