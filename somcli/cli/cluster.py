@@ -17,7 +17,7 @@ CLUSTERS_SHOWN = 40
 def cluster(
     model: options.ModelPath,
     k: Annotated[int | None, text("The number of clusters. Default: a suggested one.", "N", "-k")] = None,
-    method: Annotated[str | None, text("connectivity (default), ward or kmeans.", "NAME")] = None,
+    method: Annotated[str, text("connectivity (default), ward or kmeans.", "NAME")] = "connectivity",
     seed: Annotated[int, Option(help="The random seed.", metavar="N")] = 0,
     output: Annotated[
         Path | None, text("The model to write. Default: add the clusters to MODEL.", "FILE", "--output", "-o")
