@@ -1,7 +1,7 @@
 """The few calls of CuPy that the launchers make, on a CPU, refusing what CuPy would get silently wrong.
 
-Work is queued on streams. One of the two streams runs as early as it may and the other as late, so a
-missing wait on an event gives a wrong result in one order or the other.
+Work is queued on streams. Kernels run as late as they may, and so do copies, or as early when the order is
+reversed. So a missing wait on an event gives a wrong result in one order or the other.
 """
 
 import weakref
@@ -165,7 +165,7 @@ class StrictCupy:
 
     def __init__(self, reverse=False, architecture=900):
         self.reverse, self.architecture = reverse, architecture
-        self.pool, self.work_stream = Pool(), Stream(eager=not reverse)
+        self.pool, self.work_stream = Pool(), Stream(eager=False)
         self.uploaded_bytes = self.unfused_products = 0
         device = nullcontext()
         device.id = 0

@@ -86,9 +86,22 @@ def test_differences_that_float32_cannot_see(gpu, random, metric, gaps):
     assert_like_numpy(gpu, rows, unscaled(random.permutation(weights), metric))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_clusters_as_tight_as_float32s_spacing(gpu, random, metric):
+    values = random.normal(size=(200, 3)) + random.choice([-1e7, 1e7], (200, 1))
+    assert_like_numpy(gpu, values[:60], unscaled(values[60:], metric))
+
+
+def test_cosine_with_a_unit_that_lies_in_a_gap(gpu, random):
+    rows, weights = random.normal(size=(40, 4)), random.normal(size=(90, 4))
+    rows[:, 0], weights[7], weights[50, 1:] = np.nan, [1, 0, 0, 0], weights[50, 1:] * 1e-25
+    assert_like_numpy(gpu, rows, unscaled(weights, "cosine"))
+    assert_like_numpy(gpu, rows, unscaled(weights[:50], "cosine"))
+
+
 @every_metric
 @with_and_without_gaps
-@pytest.mark.parametrize("size", [1e-60, 1e-22, 1e19, 1e60])
+@pytest.mark.parametrize("size", [1e-60, 1e-19, 1e19, 1e60])
 def test_sizes_beyond_float32(gpu, random, metric, gaps, size):
     """Once for everything, and once for a minority that the screen's zoom does not suit."""
     rows, weights = punched(random, random.normal(size=(20, 8)), gaps), random.normal(size=(90, 8))
