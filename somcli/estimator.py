@@ -44,7 +44,7 @@ class SOM:
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Train on the rows of X. `y` is ignored: name a column of X with `label`."""
-        brief = make_brief(Settings(self.get_params()))
+        brief = make_brief(Settings(self._given()))
         self._model = fit(_table(X, brief.earlier), brief)
         return self
 
@@ -104,8 +104,7 @@ class SOM:
         return self.model_.record
 
     def __repr__(self) -> str:
-        keys = [f"{key}={value!r}" for key, value in self.get_params().items() if value is not None]
-        return f"SOM({', '.join(keys)})"
+        return f"SOM({', '.join(f'{key}={value!r}' for key, value in self._given().items())})"
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -114,6 +113,9 @@ class SOM:
         from sklearn.utils import InputTags, Tags, TargetTags
 
         return Tags("clusterer", TargetTags(required=False), input_tags=InputTags(allow_nan=True))
+
+    def _given(self) -> dict[str, Any]:
+        return {key: value for key, value in self.get_params().items() if value is not None}
 
     def _matcher(self, X: Any) -> Matcher:
         machine = Settings({key: getattr(self, key) for key in ("device", "threads")}).validate()

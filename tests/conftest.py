@@ -1,7 +1,12 @@
 from pathlib import Path
 
 import pytest
+from gpu.emulator import cuda_backend
 from hypothesis import settings
+
+from somcli.backends import open_backend
+from somcli.cli import run
+from somcli.errors import log
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -22,8 +27,30 @@ def real():
     return folder
 
 
-@pytest.fixture(params=["numpy", "cpu"])
-def backend(request):
-    from somcli.backends import open_backend
+@pytest.fixture(params=["numpy", "cpu", "cuda"])
+def device(request, monkeypatch):
+    """Each device's name. With no card, cuda runs its kernels on the emulator."""
+    if request.param == "cuda":
+        monkeypatch.setattr("somcli.backends.cuda.open_cuda", cuda_backend)
+    return request.param
 
-    return open_backend(request.param)
+
+@pytest.fixture
+def backend(device):
+    return open_backend(device)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capfd):
+    """Runs a command in this process, in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+    for attribute in ("handlers", "propagate", "level"):  # the commands set up logging
+        monkeypatch.setattr(log, attribute, getattr(log, attribute))
+
+    def invoke(*words, status=0):
+        capfd.readouterr()
+        actual, output = run([str(word) for word in words]), capfd.readouterr()
+        assert actual == status, output.err
+        return output
+
+    return invoke
