@@ -1,15 +1,19 @@
 """`somcli inspect`."""
 
+import os
+import sys
+
 from somcli.cli import options
 from somcli.cli.summaries import training_lines
 from somcli.cli.terminal import print_json, printable, table_lines
 
 
 def inspect(model: options.ModelPath, json: options.Json = False) -> None:
-    """Show a model's training record, columns, scaling and configuration."""
+    """Show a model's training record, U-matrix, columns, scaling and configuration."""
     import yaml
 
     from somcli.formats.model_file import FORMAT_VERSION, load_model
+    from somcli.plots.sketch import sketch
 
     loaded = load_model(model)
     config = loaded.config.to_dict()
@@ -24,6 +28,12 @@ def inspect(model: options.ModelPath, json: options.Json = False) -> None:
     }
     columns = zip(loaded.columns, map(transforms.get, loaded.columns), offset, scale, strict=True)
     settings = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)
-    print(*training_lines(loaded, {"model": model}), "", sep="\n")
-    print(*table_lines([("column", "transform", "offset", "scale"), *columns], right_from=2), "", sep="\n")
-    print(*map(printable, settings.splitlines()), sep="\n")
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    sections = [
+        training_lines(loaded, {"model": model}),
+        sketch(loaded, colour),
+        table_lines([("column", "transform", "offset", "scale"), *columns], right_from=2),
+        [printable(line) for line in settings.splitlines()],
+    ]
+    encoding = sys.stdout.encoding or "utf-8"  # which may lack a name's letters
+    print("\n\n".join(map("\n".join, sections)).encode(encoding, "backslashreplace").decode(encoding))

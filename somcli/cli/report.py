@@ -1,0 +1,39 @@
+"""`somcli report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from somcli.cli import options
+from somcli.cli.outputs import STANDARD_STREAM, check_outputs
+from somcli.cli.plot import Columns, open_subject
+from somcli.cli.terminal import progress, show_log
+
+
+def report(
+    model: options.ModelPath,
+    output: Annotated[Path, options.text("The HTML file to write.", "FILE", "--output", "-o")],
+    data: options.OptionalData = None,
+    columns: Columns = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    encoding: options.Encoding = "utf-8",
+    na: options.Missing = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write one HTML page with every picture of a map. It shows rows only if DATA is given."""
+    from somcli.formats.atomic import open_output
+    from somcli.plots.report import page
+
+    show_log(quiet)
+    check_outputs([output], [model, *(data or ())])
+    with progress(quiet) as announce:
+        announce("drawing", None)
+        subject = open_subject(
+            model, data, columns, (delimiter, decimal, header, encoding), na, device, threads
+        )
+        html = page(subject, "Self-organizing map" if str(model) == STANDARD_STREAM else model.name)
+    with open_output(output) as file:
+        file.write(html.encode())

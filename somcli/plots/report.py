@@ -1,0 +1,153 @@
+"""One self-contained HTML page: the quality figures, every picture, and each unit's values."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from somcli import __version__
+from somcli.analysis.umatrix import u_matrix
+from somcli.features import Features
+from somcli.model import Model
+from somcli.plots import Kind
+from somcli.plots.pictures import draw, render
+from somcli.plots.style import caption, spread
+from somcli.plots.subject import Subject
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PICTURES: dict[Kind, str] = {
+    "umatrix": "U-matrix",
+    "hits": "Hits",
+    "labels": "Labels",
+    "clusters": "Clusters",
+    "net": "Net",
+    "curve": "Training curve",
+    "components": "Component planes",
+}
+MEASURES = {
+    "rows": "{:,.0f}",
+    "quantization_error": "{:.4g}",
+    "topographic_error": "{:.1%}",
+    "explained_variance": "{:.1%}",
+    "accuracy": "{:.1%}",
+    "empty_units": "{:,.0f}",
+}
+NET_REACH = 0.03  # of the picture's width
+
+
+def page(subject: Subject, title: str) -> str:
+    pictures, panels = [], []
+    for kind in (kind for kind in PICTURES if not subject.lack(kind)):
+        figure = draw(subject, kind)
+        source = "data:image/svg+xml;base64," + b64encode(render(figure, "svg")).decode()
+        pictures.append(f'<figure id="{kind}"><img alt="{PICTURES[kind]}" src="{source}"></figure>')
+        panels += [
+            _panel(subject, kind, axes) for axes in figure.axes if axes.get_label() in ("cells", "net")
+        ]
+    model = subject.model
+    places = {"cells": subject.cells.centres, "net": subject.plane.units(model.weights)}
+    units = {
+        "coords": model.layout.coords.round(2).tolist(),
+        "places": {name: _shares(points, points).round(5).tolist() for name, points in places.items()},
+        "panels": panels,
+        "facts": _facts(model),
+        "features": _features(subject),
+        "more": len(model.columns) - len(subject.features),
+    }
+    script = _asset("report.js")
+    return Template(_asset("report.html")).substitute(
+        title=escape(caption(title, 100)),
+        description=escape(_description(subject)),
+        measures="\n".join(_measures(subject)),
+        pictures="\n".join(pictures),
+        units=json.dumps(units, separators=(",", ":")).replace("<", "\\u003c"),  # no name can end the script
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        version=__version__,
+    )
+
+
+def _asset(name: str) -> str:
+    return files("somcli.plots").joinpath(name).read_text(encoding="utf-8")
+
+
+def _description(subject: Subject) -> str:
+    model, config = subject.model, subject.model.config
+    shape = f"{len(model.weights):,} units"
+    if config.size and not model.graph:
+        shape = f"{config.size[0]}x{config.size[1]} {config.topology}{', wrapped' * config.wrap}"
+    parts = [shape, f"{len(model.columns):,} feature{'s' * (len(model.columns) > 1)}"]
+    parts += [f"{config.algorithm} training"] * ("rows" in model.record)
+    parts += [f"{config.metric} metric", f"scale: {config.scale}"]
+    if subject.measures or "rows" in model.record:
+        parts += [f"measured on the {'data given' if subject.measures else 'training rows'}"]
+    return " · ".join(parts)
+
+
+def _measures(subject: Subject) -> list[str]:
+    hits = subject.model.hits
+    measures = subject.measures or {
+        **subject.model.record,
+        "empty_units": None if hits is None else int((hits == 0).sum()),
+    }
+    return [
+        f"<div><dt>{name.replace('_', ' ')}</dt><dd>{form.format(measures[name])}</dd></div>"
+        for name, form in MEASURES.items()
+        if isinstance(measures.get(name), int | float)
+    ]
+
+
+def _shares(points: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Points as shares of the box around others."""
+    return (points - among.min(axis=0)) / np.where(np.ptp(among, axis=0), np.ptp(among, axis=0), 1)
+
+
+def _panel(subject: Subject, kind: Kind, axes: "Axes") -> dict[str, Any]:
+    """Where one set of axes has its units, in shares of the picture's width from its top left corner."""
+    width, height = axes.figure.bbox.size
+
+    def on_picture(pixels: np.ndarray) -> list[list[float]]:
+        return ((pixels * [1, -1] + [0, height]) / width).round(5).tolist()
+
+    points = subject.plane.units(subject.model.weights) if kind == "net" else subject.cells.centres
+    step = axes.bbox.width / np.ptp(axes.get_xlim()) / width
+    return {
+        "picture": kind,
+        "places": axes.get_label(),
+        "span": on_picture(axes.transData.transform([points.min(axis=0), points.max(axis=0)])),
+        "frame": on_picture(np.array([[axes.bbox.x0, axes.bbox.y1], [axes.bbox.x1, axes.bbox.y0]])),
+        "reach": NET_REACH if kind == "net" else max(subject.cells.radius * step, 0.01),
+    }
+
+
+def _facts(model: Model) -> list[tuple[str, list[str]]]:
+    facts = [("U-matrix", _spelled(u_matrix(model)))]
+    if model.hits is not None:
+        facts += [("hits", [f"{count:,.10g}" for count in model.hits.round(3).tolist()])]
+    if model.labels is not None and model.confidence is not None:
+        shares = [f"{share:.0%}" if share else "borrowed" for share in model.confidence.tolist()]
+        facts += [("label", [caption(label, 60) for label in model.labels.tolist()]), ("confidence", shares)]
+    if model.clusters is not None:
+        facts += [("cluster", list(map(str, model.clusters.tolist())))]
+    return facts
+
+
+def _features(subject: Subject) -> list[tuple[str, list[str]]]:
+    model = subject.model
+    names = [model.columns[feature] for feature in subject.features]
+    values = Features(names, model.config).original(model.weights[:, subject.features])
+    return [(caption(name, 60), _spelled(column)) for name, column in zip(names, values.T, strict=True)]
+
+
+def _spelled(values: np.ndarray) -> list[str]:
+    """With more digits where the values lie far from zero, so that units still differ."""
+    span = spread(values)
+    digits = 4 + (max(0, int(np.log10(abs(values).max() / span))) if span else 2)
+    return [repr(float(f"{value:.{digits}g}")).removesuffix(".0") for value in values.tolist()]

@@ -1,0 +1,72 @@
+"""How every picture looks, and how users' text gets into one unharmed."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+INK, MUTED, FAINT, EMPTY = "#1f2933", "#66727f", "#d5dae0", "#eef0f2"
+NET, ROWS, MARK = "#0b4f8a", "#b4bdc7", "#d55e00"
+# Okabe and Ito's colours, then some of Paul Tol's: all stay apart for colour-blind readers.
+CATEGORIES = (
+    *("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"),
+    *("#882255", "#999933", "#332288", "#88ddcc", "#777777"),
+)
+DPI = 150
+LONGEST_CAPTION = 28
+
+# Tried in turn, where installed, for letters that matplotlib's own font lacks.
+FALLBACK_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
+    *("Arial Unicode MS", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+    *("Noto Sans Devanagari", "Noto Sans Thai"),
+)
+SETTINGS = {
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,
+    "axes.edgecolor": FAINT,
+    "axes.labelcolor": INK,
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "axes.formatter.limits": (-3, 5),
+    "agg.path.chunksize": 5000,
+    "svg.fonttype": "none",  # text stays text, and the viewer finds a font for it
+    "svg.hashsalt": "somcli",
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Our settings in place of the user's matplotlibrc, for this block only."""
+    logger = logging.getLogger("matplotlib")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # on import it complains of a read-only home, and then copes
+    try:
+        from matplotlib import font_manager, style
+
+        installed = set(font_manager.get_font_names())
+        fonts = ["DejaVu Sans", *(font for font in FALLBACK_FONTS if font in installed), "sans-serif"]
+        with style.context(["default", SETTINGS | {"font.family": fonts}]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def caption(text: str, longest: int = LONGEST_CAPTION) -> str:
+    """A name on one short line. A control character would make an SVG file invalid."""
+    text = "".join(letter if letter.isprintable() else "\ufffd" for letter in " ".join(text.split()))
+    return text if len(text) <= longest else f"{text[: longest - 9]}…{text[-8:]}"
+
+
+def spread(values: np.ndarray) -> float:
+    """From the least value to the greatest, or 0 where they differ only by rounding."""
+    span = float(np.ptp(values))
+    return span if span > 1e-12 * abs(values).max() else 0.0

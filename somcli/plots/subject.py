@@ -1,0 +1,101 @@
+"""What the pictures are of: a model, the features chosen from it, and perhaps some rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+
+from somcli.analysis.evaluation import evaluate
+from somcli.backends.base import Chunk, Matches
+from somcli.errors import ConfigError, did_you_mean
+from somcli.matching import Matcher
+from somcli.model import Model
+from somcli.plots import Kind
+from somcli.plots.cells import Cells, cells_of
+from somcli.plots.plane import Plane
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+MOST_PLANES = 24  # unless they are asked for by name
+MOST_CHOSEN = 120
+PLANE_CELLS = 1 << 20  # drawn in all the planes together
+SAMPLE_ROWS = 3000
+SAMPLE_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    model: Model
+    chosen: Sequence[int] = ()  # features asked for by name
+    sample: np.ndarray | None = None  # of the rows
+    measures: Mapping[str, Any] | None = None  # on all of the rows
+
+    @classmethod
+    def of(cls, model: Model, columns: Sequence[str] | None = None) -> "Subject":
+        names = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns or ()))
+        for name in names:
+            if name not in model.columns:
+                hint = did_you_mean(name, model.columns) or "; `somcli inspect` lists its columns"
+                raise ConfigError(f"the model has no column {name!r}{hint}")
+        if len(names) > MOST_CHOSEN:
+            raise ConfigError(f"one picture holds at most {MOST_CHOSEN} columns; name fewer")
+        return cls(model, [model.columns.index(name) for name in names])
+
+    def with_rows(self, matcher: Matcher) -> "Subject":
+        """Read a table once. Its hits take the place of training's."""
+        recorder = _Recorder(matcher)
+        measures = evaluate(recorder)
+        return Subject(replace(self.model, hits=recorder.hits), self.chosen, recorder.sample, measures)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return cells_of(self.model.layout)
+
+    @property
+    def features(self) -> Sequence[int]:
+        """Those that get a component plane."""
+        units, features = self.model.weights.shape
+        return self.chosen or range(min(features, MOST_PLANES, max(1, PLANE_CELLS // units)))
+
+    @cached_property
+    def plane(self) -> Plane:
+        if len(self.chosen) in (1, 2):
+            return Plane(self.chosen)
+        return Plane.through(self.model.weights, self.model.codebook)
+
+    def lack(self, kind: str) -> str | None:
+        """Why this picture cannot be drawn, and the fix."""
+        model = self.model
+        if kind not in KINDS:
+            return f"there is no kind {kind!r}; choose from {', '.join(KINDS)}"
+        if kind == "hits" and model.hits is None:
+            return "this model has no hits; name a data file after the model"
+        if kind == "labels" and model.labels is None:
+            return "this model has no labels; train it with --label COLUMN"
+        if kind == "clusters" and model.clusters is None:
+            return "this model has no clusters; run `somcli cluster` on it first"
+        if kind == "curve" and (model.curve is None or not len(model.curve)):
+            return "this model has no training curve; train it further with --init, or choose another --kind"
+        return None
+
+
+class _Recorder(Matcher):
+    """Notes the hits and an even sample of the rows as they are evaluated, since a pipe is read only once."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        super().__init__(matcher.model, matcher.table)
+        units, features = matcher.model.weights.shape
+        self.hits, self.sample = np.zeros(units), np.empty((0, features))
+        self._search = matcher.nearest
+        self._size = max(50, min(SAMPLE_ROWS, SAMPLE_CELLS // features))
+        self._random, self._tickets = np.random.default_rng(matcher.model.config.seed), np.empty(0)
+
+    def nearest(self, chunk: Chunk, count: int = 1) -> Matches:
+        matches = self._search(chunk, count)
+        self.hits += np.bincount(matches.units[:, 0], chunk.weights, len(self.hits))
+        # Each row draws a ticket, and the lowest tickets stay.
+        tickets = np.concatenate([self._tickets, self._random.random(len(chunk.values))])
+        kept = np.sort(np.argpartition(tickets, min(self._size, len(tickets)) - 1)[: self._size])
+        self._tickets, self.sample = tickets[kept], np.vstack([self.sample, chunk.values])[kept]
+        return matches
