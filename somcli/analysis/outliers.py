@@ -1,14 +1,45 @@
-"""How far from its unit an ordinary new row lies."""
+"""How far from its unit an ordinary new row lies.
+
+A training row is nearer than a new one, because it has pulled its units towards itself. A unit is a
+weighted mean of rows, so that pull can be taken out again without training anew.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from somcli.backends.base import Chunk, Matches
+from somcli.backends.base import Backend, Chunk, Matches
+from somcli.backends.numpy import NumpyBackend
 from somcli.errors import ConfigError
+from somcli.lattice import Lattice
+from somcli.metrics import score_to_distance, scores
 from somcli.model import Model
+from somcli.training.rows import select
+from somcli.training.smoothing import smooth
+
+SHARES = np.linspace(0, 1, 1001)
+# A row also sways which rows its units win. This factor on its direct pull is fitted to held-out rows.
+FEEDBACK = 1.7
+SLACK = 0.25  # of a distance, over the root of the features: an error too small to search further for
+WHOLE = 0.99  # a unit that owes this share to one row would not be there without it
 
 
-def distance_quantiles(model: Model, chunk: Chunk, matches: Matches) -> np.ndarray:
-    return np.quantile(matches.distances, np.linspace(0, 1, 1001))
+def distance_quantiles(
+    model: Model, chunk: Chunk, matches: Matches, backend: Backend | None = None
+) -> np.ndarray:
+    """Of a new row's distance, at even shares from 0 to 1, from training rows and their best two units."""
+    distances = matches.distances
+    if 0 not in (model.config.t_max, model.config.epochs):
+        present = 1 - np.isnan(chunk.values).mean() if chunk.has_gaps else 1
+        left_out = _LeftOut(model, present).distances(chunk, matches, backend or NumpyBackend())
+        distances = np.where(np.isfinite(left_out), left_out, distances)
+    # A new row exceeds the i-th of n with a chance of 1 - i / (n + 1).
+    if chunk.weights is None:
+        return np.interp(SHARES * (len(distances) + 1), np.arange(1, len(distances) + 1), np.sort(distances))
+    order = np.argsort(distances)
+    ranks = np.cumsum(chunk.weights[order] / chunk.weights.mean())
+    return np.interp(SHARES * (len(distances) + 1), ranks, distances[order])
 
 
 def outlier_threshold(model: Model, share: float) -> float:
@@ -20,3 +51,81 @@ def outlier_threshold(model: Model, share: float) -> float:
             "this model has seen no rows to judge outliers by; give it some with `train --init`"
         )
     return float(np.quantile(model.distance_quantiles, 1 - share))
+
+
+@dataclass(frozen=True)
+class _LeftOut:
+    """The map as each training row would have found it, had it been left out."""
+
+    model: Model
+    present: float  # the share of values that are not missing, and so pull
+
+    def distances(self, chunk: Chunk, matches: Matches, backend: Backend) -> np.ndarray:
+        winners = matches.units[:, 0]
+        best, to_second = self._better(chunk, winners, matches)
+        # No other unit can be nearer than the second was before.
+        bound = to_second * (1 + SLACK / len(self.model.columns) ** 0.5)
+        if len(unsure := np.flatnonzero(best > bound)):
+            farther = self._search(select(chunk, unsure), winners[unsure], backend)
+            best[unsure] = np.minimum(best[unsure], farther)
+        return best
+
+    def _search(self, chunk: Chunk, winners: np.ndarray, backend: Backend) -> np.ndarray:
+        """Each of nine interleaved sublattices has one unit beside a winner, so its best two hold another."""
+        best, codebook = np.full(len(winners), np.inf), self.model.codebook
+        colours = self._lattice.coords % 3 @ [1, 3] if self._lattice else np.zeros(len(self._mass))
+        pulled = np.flatnonzero(self._mass > 0)
+        for colour in np.unique(colours[pulled]):
+            members = pulled[colours[pulled] == colour]
+            part = replace(codebook, weights=codebook.weights[members])
+            found = backend.nearest(chunk, part, min(2, len(members)))
+            best = np.minimum(
+                best, self._better(chunk, winners, found._replace(units=members[found.units]))[0]
+            )
+        return best
+
+    def _better(self, chunk: Chunk, winners: np.ndarray, pair: Matches) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's distance to the nearer of two units without its pull, and to the second with it."""
+        codebook, first, second = self.model.codebook, pair.units[:, 0], pair.units[:, -1]
+        found = scores(codebook.scaled(chunk.values), codebook.points.take(second, axis=0), codebook.metric)
+        to_second = score_to_distance(found, codebook.metric)
+        undone = (
+            self._undo(chunk, winners, first, pair.distances),
+            self._undo(chunk, winners, second, to_second),
+        )
+        return np.minimum(*undone), to_second
+
+    def _undo(
+        self, chunk: Chunk, winners: np.ndarray, units: np.ndarray, distances: np.ndarray
+    ) -> np.ndarray:
+        """Each row's distance to a unit, which moves straight away from the row as its pull is taken out."""
+        lattice, mass = self._lattice, self._mass[units]
+        pull = self._heights[lattice.lookup(lattice.levels, winners, units)] if lattice else winners == units
+        if chunk.weights is not None:
+            pull = pull * chunk.weights
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = pull / mass
+            stretch = 1 + FEEDBACK * share / (1 - share)
+            if self.model.config.metric == "cosine":  # 1 - cos grows with the square of the angle
+                stretch **= 2
+            return np.where(share < WHOLE, distances * stretch, np.inf)
+
+    @cached_property
+    def _lattice(self) -> Lattice | None:
+        """None where a row is taken to pull its winner alone."""
+        layout = self.model.layout
+        return layout if isinstance(layout, Lattice) and self.model.config.delta.end else None
+
+    @cached_property
+    def _heights(self) -> np.ndarray:
+        """The last neighborhood."""
+        config = self.model.config
+        assert self._lattice and config.delta.end
+        return np.maximum(config.pull()(self._lattice.radii, config.delta.end), 0)
+
+    @cached_property
+    def _mass(self) -> np.ndarray:
+        """The pull of all rows on each unit."""
+        assert self.model.hits is not None
+        hits = self.model.hits * self.present
+        return smooth(hits[:, None], self._lattice, self._heights)[:, 0] if self._lattice else hits
