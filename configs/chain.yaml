@@ -5,11 +5,11 @@
 size: 1x150    # an open chain; `topology: ring` would join its ends
 init: random   # the default, pca, starts in order and leaves no tangle to undo
 scale: none    # x and y share one unit, so the circle stays round
-t_max: 30000
+t_max: 20000
 
 # How far the winner moves towards the drawn row
-epsilon: {start: 0.5, end: 0.02, decay: exponential}
+epsilon: {start: 0.1, end: 0.07, decay: exponential}
 
 # How many units on each side move with it. While this is wide the chain is stiff and untangles;
 # as it narrows, the chain folds to cover the data.
-delta: {start: 50, end: 1, decay: exponential}
+delta: {start: 40, end: 1, decay: exponential}

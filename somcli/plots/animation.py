@@ -18,7 +18,7 @@ from somcli.plots.style import MARK, house_style
 from somcli.training.job import Job, State
 from somcli.training.online import drawn_rows
 
-MOST_STILLS = 60
+MOST_STILLS = 70
 STILL_UNITS = 1 << 21  # in all the stills together
 SHOWN_ROWS = 1500
 PALETTE_COLOURS = 32
@@ -45,7 +45,7 @@ class Animation:
         self.path = path
         self.stills: list[Still] = []
         self._seen = self._done = 0
-        self._pace = 0.01
+        self._pace = 1 / 64
         self._plane, self._rows = Plane(), np.empty((0, 2))
 
     def observe(self, job: Job, state: State) -> None:
@@ -68,7 +68,8 @@ class Animation:
         stills = [*(still for still in self.stills if still.done != last.done), last]
         with house_style():
             pictures = list(self._pictures(model, stills))
-        times = [FIRST_MS, *[STILL_MS] * len(stills)][: len(stills) - 1] + [LAST_MS]  # noqa: RUF005
+        times = [STILL_MS] * len(stills)
+        times[0], times[-1] = FIRST_MS, LAST_MS
         film = io.BytesIO()
         pictures[0].save(film, "GIF", save_all=True, append_images=pictures[1:], duration=times, loop=0)
         with open_output(self.path) as file:
@@ -80,7 +81,7 @@ class Animation:
 
     def _thin(self, most: int) -> None:
         while len(self.stills) > most:
-            self._pace *= 1.05
+            self._pace *= 2
             firsts = {self._slot(still.moment): still for still in reversed(self.stills)}
             self.stills = list(reversed(firsts.values()))
 

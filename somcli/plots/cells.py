@@ -88,7 +88,7 @@ def _nodes(layout: Lattice | Graph) -> Cells:
         spans, np.minimum(spans.max(), 2 * spans), 1
     )
     gap = np.median(KDTree(centres).query(centres, 2)[0][:, 1])
-    outline = np.clip(0.48 * gap, 0.006, 0.04) * _circle(np.arange(24) / 24)
+    outline = np.clip(0.38 * gap, 0.006, 0.04) * _circle(np.arange(24) / 24)
     return Cells(centres, centres[:, None] + outline, links=centres[layout.edges])
 
 

@@ -3,11 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from somcli.model import Model
 from somcli.plots.plane import Plane
-from somcli.plots.sheet import MOST_SHAPES, Sheet, mark_original_units
+from somcli.plots.sheet import MOST_SHAPES, Sheet, mark_original_units, whole_numbers
 from somcli.plots.style import EMPTY, NET, ROWS
 from somcli.plots.subject import Subject
 
@@ -22,7 +21,7 @@ def curve(subject: Subject) -> Sheet:
     axes.plot(*model.curve.T, color=NET, marker="o" if len(model.curve) <= 30 else "", markersize=3.5)
     axes.set(xlabel=f"{stride_name(model)}s done", ylabel=f"mean {model.config.metric} distance")
     axes.set_ylim(0, 1.08 * model.curve[:, 1].max() or 1)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axes.xaxis.set_major_locator(whole_numbers(6))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color=EMPTY)
@@ -59,10 +58,10 @@ class Net:
             axes.plot(
                 *rows.T, marker, color=ROWS, markersize=size + 8 * edge, markeredgewidth=edge, rasterized=True
             )
-        fineness = float(np.clip(14 / units**0.5, 0.3, 1.2))
+        fineness = float(np.clip(15 / (len(model.layout.edges) + 1) ** 0.5, 0.3, 1.6))
         self._edges = axes.add_line(Line2D([], [], color=NET, linewidth=fineness))
         self._units = axes.add_line(
-            Line2D([], [], color=NET, linestyle="", marker="o", markersize=3 * fineness)
+            Line2D([], [], color=NET, linestyle="", marker="o", markersize=3.4 * fineness)
         )
         self._units.set(markeredgewidth=0, rasterized=units > MOST_SHAPES)
         self._edges.set_rasterized(units > MOST_SHAPES)
@@ -70,6 +69,8 @@ class Net:
         axes.set(label="net", xlabel="first principal axis", ylabel="unit")
         if plane.axes is not None:
             axes.set(ylabel="second principal axis", aspect="equal", adjustable="datalim")
+        if len(plane.features) == 1:
+            axes.yaxis.set_major_locator(whole_numbers(8))
         for axis, feature in zip((axes.xaxis, axes.yaxis), plane.features, strict=False):
             axis.set_label_text(mark_original_units(axis, model.columns[feature], model.config))
 

@@ -16,7 +16,7 @@ from matplotlib.transforms import Bbox
 from somcli.analysis.umatrix import u_matrix
 from somcli.lattice import Lattice
 from somcli.plots.cells import Cells, is_line
-from somcli.plots.sheet import INDENT, MOST_SHAPES, WIDTH, Sheet, mark_original_units
+from somcli.plots.sheet import INDENT, MOST_SHAPES, WIDTH, Sheet, mark_original_units, whole_numbers
 from somcli.plots.style import CATEGORIES, EMPTY, INK, MUTED, caption, spread
 from somcli.plots.subject import Subject
 
@@ -39,7 +39,10 @@ def hits(subject: Subject) -> Sheet:
     colours = ListedColormap(colormaps["YlGnBu"](np.linspace(0.15, 1, 256))).with_extremes(bad=EMPTY)
     scale = ScalarMappable(Normalize(0, counts.max() or 1), colours)
     scale.set_array(np.ma.masked_equal(counts, 0))
-    return _heat_map(subject, "Hits", note, "rows won", scale)
+    sheet = _heat_map(subject, "Hits", note, "rows won", scale)
+    if counts.max() >= 1:  # weighted rows can count for less
+        sheet.axes[-1].xaxis.set_major_locator(whole_numbers(6))
+    return sheet
 
 
 def components(subject: Subject) -> Sheet:
@@ -60,7 +63,7 @@ def components(subject: Subject) -> Sheet:
         axes, scale = sheet.place(left, top, width, height), _scale(model.weights[:, feature], "viridis")
         _paint(axes, cells, _colours(scale), len(features))
         axes.set(xticks=[], yticks=[])
-        bar = _colour_bar(sheet.place(left + 0.15, top + height + 0.1, width - 0.3, 0.08), scale, 4)
+        bar = _colour_bar(sheet.place(left + 0.15, top + height + 0.1, width - 0.3, 0.08), scale, 5)
         name = mark_original_units(bar.ax.xaxis, model.columns[feature], model.config)
         axes.set_title(name, size=10, y=1, pad=5)
     return sheet
@@ -149,8 +152,9 @@ def _one_map(subject: Subject, title: str, note: str, footer: float) -> tuple[Sh
     axes = sheet.place(MAP_LEFT, 0, MAP_WIDTH, height)
     axes.set(xticks=[], yticks=[])
     joined = isinstance(layout, Lattice) and layout.closed
-    for axis, name in zip((axes.xaxis, axes.yaxis), cells.axes, strict=False):
-        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    for axis, name, places in zip((axes.xaxis, axes.yaxis), cells.axes, cells.centres.T, strict=False):
+        ticks = whole_numbers(8).tick_values(places.min() - 0.1, places.max() + 0.1)
+        axis.set_ticks(ticks[(ticks >= places.min()) & (ticks <= places.max())])
         axis.set_label_text(name + " (wraps around)" * joined, color=MUTED)
     if is_line(layout) and not cells.axes:
         axes.text(
@@ -177,10 +181,11 @@ def _paint(axes: Axes, cells: Cells, colours: np.ndarray, maps: int = 1) -> None
 
 
 def _scale(values: np.ndarray, colours: str) -> ScalarMappable:
-    """Values that differ only by rounding get one colour, from the middle of the scale."""
-    margin = 0 if spread(values) else abs(values[0]) / 2 or 1
-    values = values if spread(values) else np.full_like(values, values[0])
-    scale = ScalarMappable(Normalize(values.min() - margin, values.max() + margin), colours)
+    """Values that differ only by rounding get one colour."""
+    low, high = values.min(), values.max()
+    if not spread(values):
+        values, low, high = np.full_like(values, low), low - abs(low) / 2, (low + abs(low) / 2) or 1
+    scale = ScalarMappable(Normalize(low, high), colours)
     scale.set_array(values)
     return scale
 

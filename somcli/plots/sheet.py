@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from somcli.config import Config
 from somcli.features import Features
@@ -30,6 +30,10 @@ class Sheet(Figure):
         across, down = self.get_size_inches()
         bottom = down - HEADING - top - height
         return self.add_axes((left / across, bottom / down, width / across, height / down))
+
+
+def whole_numbers(most: int) -> MaxNLocator:
+    return MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
 
 
 def mark_original_units(axis: Axis, column: str, config: Config) -> str:

@@ -62,7 +62,11 @@ class Subject:
     def plane(self) -> Plane:
         if len(self.chosen) in (1, 2):
             return Plane(self.chosen)
-        return Plane.through(self.model.weights, self.model.codebook)
+        weights = self.model.weights
+        spanning = (
+            weights if len(weights) > 2 or self.sample is None else self.sample
+        )  # two units span no plane
+        return Plane.through(spanning, self.model.codebook)
 
     def lack(self, kind: str) -> str | None:
         """Why this picture cannot be drawn, and the fix."""
