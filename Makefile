@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.base
+	mkdir -p build
+	$(BIN)/somcli train examples/seeds.csv --label variety -o build/seeds.npz
+	$(BIN)/somcli classify build/seeds.npz examples/new_seeds.csv -o build/classified.csv
+	head -n 5 build/classified.csv
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/peers.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+# NVIDIA ships no compiler for macOS, where the tests that need it skip.
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev,dask$(if $(filter Linux,$(shell uname)),$(COMMA)nvrtc)]'
+	touch $@
+
+$(VENV)/.bench: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[bench,dask]'
+	touch $@
+
+COMMA := ,

@@ -1,0 +1,120 @@
+"""somcli beside its peers, in one run: python benchmarks/peers.py [--device cuda] [WORKLOAD ...]"""
+
+import argparse
+import contextlib
+import io
+import os
+import sys
+from pathlib import Path
+
+# These slow the peers, and NumPy reads them on import.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+import fastersom
+import numpy as np
+import yaml
+from report import Report, seconds
+from workloads import TUNED, WORKLOADS
+
+import somcli
+
+# The least acceptable ratio and the one aimed for, on narrow, medium and wide.
+TARGETS = {
+    "batch fit": [(30, 80), (10, 25), (3.5, 10)],
+    "predict": [(2, 2), (1.3, 2), (1.2, 2)],
+    "online step": [(5, 5), (3, 5), (3, 5)],
+    "as good a map": [(None, 300), (None, 100), (None, 25)],
+}
+FAST = yaml.safe_load((Path(__file__).parents[1] / "configs" / "fast.yaml").read_text())
+
+
+def same_rule(size: tuple[int, int], **keys: object) -> somcli.SOM:
+    """fastersom's default rule, in our keys."""
+    delta = {"start": min(size) / 4, "end": min(size) / 32}
+    rule = {"neighborhood": "gaussian", "lattice_distance": "euclidean", "delta": delta}
+    return somcli.SOM(size=size, algorithm="batch", epochs=10, scale="none", **rule | keys)
+
+
+def fresh_predict(som: somcli.SOM, rows: np.ndarray) -> np.ndarray:
+    """Without what an earlier call has worked out about the map."""
+    vars(som.model_).pop("codebook", None)
+    return som.predict(rows)
+
+
+def product_and_argmin(rows: np.ndarray, weights: np.ndarray, block: int = 512) -> np.ndarray:
+    half_norms, columns = (weights**2).sum(axis=1) / 2, weights.T.copy()
+    starts = range(0, len(rows), block)
+    return np.concatenate([(half_norms - rows[at : at + block] @ columns).argmin(axis=1) for at in starts])
+
+
+def on_cpu(rows: np.ndarray, size: tuple[int, int]):
+    """Yields each job with our time, the peer's name and time, and whether the results are comparable."""
+    import faiss
+    import numbasom
+
+    peer = fastersom.SOM(size[1], size[0], random_state=0, device="cpu")
+    ours = same_rule(size, device="cpu")
+    peer_fit = seconds(lambda: peer.fit(rows))
+    yield "batch fit", seconds(lambda: ours.fit(rows)), "fastersom", peer_fit, True
+
+    weights = ours.weights_.astype(np.float32)
+    searches = {
+        "faiss": seconds(lambda: faiss.knn(rows, weights, 1)),
+        "NumPy": seconds(lambda: product_and_argmin(rows, weights)),
+    }
+    best = min(searches, key=searches.__getitem__)
+    agree = (ours.predict(rows) == product_and_argmin(rows, weights)).mean() > 0.99
+    yield "predict", seconds(lambda: fresh_predict(ours, rows)), best, searches[best], agree
+
+    steps = min(500_000, 10**10 // weights.size)
+    online = somcli.SOM(size=size, t_max=steps, scale="none", device="cpu")
+    with contextlib.redirect_stdout(io.StringIO()):
+        peer_steps = seconds(lambda: numbasom.SOM(size[::-1]).train(rows, steps))
+    yield "online step", seconds(lambda: online.fit(rows)) / steps, "numbasom", peer_steps / steps, True
+
+    fast = somcli.SOM(size=size, scale="none", device="cpu", **FAST)
+    our_fit = seconds(lambda: fast.fit(rows))
+    judge = type(peer).from_weights(fast.weights_, size[1], size[0], device="cpu")
+    ratio = judge.quantization_error(rows) / peer.quantization_error(rows)
+    gap = judge.topographic_error(rows) - peer.topographic_error(rows)
+    name = f"fastersom (QE {ratio - 1:+.1%}, TE {gap:+.3f})"
+    yield "as good a map", our_fit, name, peer_fit, ratio <= 1.02 and gap <= 0.03
+
+
+def spelled(time: float) -> str:
+    return f"{time * 1e6:.3g} µs" if time < 1e-3 else f"{time:.3g} s"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(TUNED), help=f"any of {', '.join(WORKLOADS)}")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    if arguments.device == "cuda":
+        import gpu
+
+        sys.exit(gpu.main(arguments.workloads, arguments.seed))
+
+    report = Report("workload", "job", "somcli", "peer", "peer's time", "ratio", "floor", "target")
+    for name in arguments.workloads:
+        workload = WORKLOADS[name]
+        for job, ours, peer, theirs, comparable in on_cpu(workload.rows(arguments.seed), workload.size):
+            floor, target = TARGETS[job][list(TUNED).index(name)] if name in TUNED else (None, 2)
+            cells = (
+                name,
+                job,
+                spelled(ours),
+                peer,
+                spelled(theirs),
+                f"{theirs / ours:.1f}",
+                floor or "",
+                target,
+            )
+            report.row(*cells, met=comparable and theirs / ours >= target)
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()
