@@ -158,7 +158,7 @@ def test_classify_takes_what_train_cannot(cli, awkward, name, rows):
         ("classify model.npz inf.csv -o out.csv", 1, "inf.csv, line"),
         ("classify model.npz five_rows.csv -o five_rows.csv", 2, "would change the input"),
         ("classify model.npz five_rows.csv --outliers 5", 2, "between 0 and 1"),
-        ("classify model.npz five_rows.csv --device gpu", 2, "device must be one of"),
+        ("classify model.npz five_rows.csv --device gpu", 2, "'gpu' is not one of"),
         ("classify five_rows.csv model.npz", 1, "not a somcli file"),
         ("evaluate model.npz header_only.csv", 1, "no rows"),
         ("evaluate model.npz five_rows.csv --label a", 2, "train it with --label"),

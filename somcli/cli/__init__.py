@@ -1,5 +1,6 @@
 """The `somcli` command. Its modules import the library inside their functions, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -10,9 +11,14 @@ import typer
 
 from somcli import __version__
 from somcli.cli.classify import classify
+from somcli.cli.cluster import cluster
 from somcli.cli.doctor import doctor
 from somcli.cli.evaluate import evaluate
+from somcli.cli.export import export
+from somcli.cli.import_ import import_
 from somcli.cli.inspect import inspect
+from somcli.cli.plot import plot
+from somcli.cli.report import report
 from somcli.cli.terminal import say, show_log
 from somcli.cli.train import train
 from somcli.errors import ConfigError, SomError
@@ -25,8 +31,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train, classify, evaluate, inspect, doctor):
-    app.command()(command)
+for command in (train, classify, evaluate, inspect, cluster, plot, report, export, import_, doctor):
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -84,6 +90,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     # Only our own threads do heavy work, and BLAS's would cost time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is escaped
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
 
 

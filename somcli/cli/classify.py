@@ -1,6 +1,7 @@
 """`somcli classify`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -38,6 +39,8 @@ def classify(
     na: options.Missing = None,
     device: options.Device = None,
     threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Write each row's best matching unit."""
@@ -45,23 +48,33 @@ def classify(
     from somcli.formats.tables import open_writer
 
     show_log(quiet)
-    if counts_by is not None and (keep == "all" or impute or outliers is not None):
-        raise ConfigError("--counts-by writes no input rows, so drop --keep, --impute and --outliers")
-    check_outputs([output], [model, *(data or [STANDARD_STREAM])])
-    rows_on_screen = str(output) == STANDARD_STREAM and sys.stdout.isatty()
-    with (
-        open_matcher(model, data, (delimiter, decimal, header, encoding), na, device, threads) as matcher,
-        open_writer(output, format) as writer,
-        progress(quiet or rows_on_screen) as report,
-    ):
-        batches = (
-            assignments(matcher, keep == "all", impute, outliers)
-            if counts_by is None
-            else counts(matcher, counts_by)
+    on_cluster = scheduler is not None or workers is not None
+    if counts_by is not None and (keep == "all" or impute or outliers is not None or on_cluster):
+        raise ConfigError(
+            "--counts-by writes one small table; drop --keep, --impute, --outliers and any cluster"
         )
-        for batch in batches:
-            writer.write(batch)
-            report("classifying", matcher.table.fraction_read)
-    assert matcher.backend
-    gaps = f", {matcher.gaps:,} missing values" if matcher.gaps else ""
-    log.info("classified %s rows on device %s%s", f"{matcher.rows:,}", matcher.backend.name, gaps)
+    batches = (
+        partial(assignments, keep_features=keep == "all", impute=impute, outliers=outliers)
+        if counts_by is None
+        else partial(counts, column=counts_by)
+    )
+    check_outputs([output], [model, *(data or [STANDARD_STREAM])], folders=on_cluster)
+    reading = delimiter, decimal, header, encoding
+    with open_matcher(model, data, reading, na, "auto" if on_cluster else device, threads) as matcher:
+        if on_cluster:
+            from somcli.distributed.connection import connect
+            from somcli.distributed.searching import classify_parts
+
+            with connect(scheduler, workers, threads) as client:
+                rows, gaps, ran = classify_parts(client, matcher, device or "auto", batches, output, format)
+        else:
+            rows_on_screen = str(output) == STANDARD_STREAM and sys.stdout.isatty()
+            with open_writer(output, format) as writer, progress(quiet or rows_on_screen) as report:
+                for batch in batches(matcher):
+                    writer.write(batch)
+                    report("classifying", matcher.table.fraction_read)
+            assert matcher.backend
+            rows, gaps, ran = matcher.rows, matcher.gaps, matcher.backend.name
+    log.info(
+        "classified %s rows on device %s%s", f"{rows:,}", ran, f", {gaps:,} missing values" if gaps else ""
+    )

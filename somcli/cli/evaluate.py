@@ -1,6 +1,6 @@
 """`somcli evaluate`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from somcli.cli import options
 from somcli.cli.matching import open_matcher
@@ -22,6 +22,8 @@ def evaluate(
     na: options.Missing = None,
     device: options.Device = None,
     threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -29,13 +31,23 @@ def evaluate(
     from somcli.analysis import evaluation
 
     show_log(quiet)
-    with open_matcher(model, data, (delimiter, decimal, header, encoding), na, device, threads) as matcher:
-        measures = evaluation.evaluate(matcher, label)
-    assert matcher.backend
-    print_evaluation(measures | {"device": matcher.backend.name}, json)
+    on_cluster = scheduler is not None or workers is not None
+    reading = delimiter, decimal, header, encoding
+    with open_matcher(model, data, reading, na, "auto" if on_cluster else device, threads) as matcher:
+        if on_cluster:
+            from somcli.distributed.connection import connect
+            from somcli.distributed.searching import evaluate_parts
+
+            with connect(scheduler, workers, threads) as client:
+                measures = evaluate_parts(client, matcher, device or "auto", label)
+        else:
+            measures = evaluation.evaluate(matcher, label)
+            assert matcher.backend
+            measures["device"] = matcher.backend.name
+    _show(measures, json)
 
 
-def print_evaluation(measures: dict, json: bool) -> None:
+def _show(measures: dict[str, Any], json: bool) -> None:
     if json:
         print_json(measures)
         return

@@ -35,5 +35,4 @@ def inspect(model: options.ModelPath, json: options.Json = False) -> None:
         table_lines([("column", "transform", "offset", "scale"), *columns], right_from=2),
         [printable(line) for line in settings.splitlines()],
     ]
-    encoding = sys.stdout.encoding or "utf-8"  # which may lack a name's letters
-    print("\n\n".join(map("\n".join, sections)).encode(encoding, "backslashreplace").decode(encoding))
+    print("\n\n".join(map("\n".join, sections)))

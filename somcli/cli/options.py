@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -24,8 +24,15 @@ DATA_HELP = "CSV, Parquet or .npy files, or folders of Parquet parts; - is stand
 Data = Annotated[list[str], Argument(metavar="DATA...", help=DATA_HELP, show_default=False)]
 OptionalData = Annotated[list[str] | None, Argument(metavar="[DATA...]", help=DATA_HELP, show_default=False)]
 
-Device = Annotated[str | None, text("auto (default), cuda, cpu or numpy.", "NAME")]
+Device = Annotated[
+    Literal["auto", "cuda", "cpu", "numpy"] | None, text("auto (default), cuda, cpu or numpy.", "NAME")
+]
 Threads = Annotated[int | None, text("Threads to use. Default: all that this process may run on.", "N")]
+Scheduler = Annotated[str | None, text("Run on the Dask cluster at this address.", "ADDRESS")]
+Workers = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Start a local Dask cluster of N workers; with --scheduler, wait for N."),
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON, on standard output.")]
 Format = Annotated[

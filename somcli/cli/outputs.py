@@ -12,7 +12,7 @@ STANDARD_STREAM = "-"
 Place = str | Path | None
 
 
-def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
+def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place], folders: bool = False) -> None:
     sources = [str(source) for source in inputs if source is not None]
     targets = [str(output) for output in outputs if output is not None]
     places = [target if target == STANDARD_STREAM else os.path.realpath(target) for target in targets]
@@ -26,6 +26,8 @@ def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
             ):
                 raise ConfigError(f"writing {target} would change the input {source}; choose another output")
         if target != STANDARD_STREAM:
+            if Path(place).is_dir() and not folders:
+                raise SomError(f"cannot write {target}: it is a folder; name a file")
             _check_writable(target, Path(place))
 
 
@@ -38,9 +40,7 @@ def _same_file(source: str, target: str) -> bool:
 
 
 def _check_writable(target: str, place: Path) -> None:
-    if place.is_dir():
-        raise SomError(f"cannot write {target}: it is a folder; name a file")
-    if Path(target).exists() and not place.is_file():  # a device or a pipe
+    if Path(target).is_char_device() or Path(target).is_fifo():
         return
     if not place.parent.is_dir():
         raise SomError(f"cannot write {target}: its folder does not exist; create it first")

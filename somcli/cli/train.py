@@ -15,7 +15,10 @@ from somcli.cli.terminal import print_json, progress, show_log
 from somcli.errors import ConfigError
 
 if TYPE_CHECKING:
+    from somcli.config import Config
+    from somcli.plots.animation import Animation
     from somcli.settings import Settings
+    from somcli.training.host import Host
 
 DEFAULT_OUTPUT = Path("model.npz")
 
@@ -31,6 +34,7 @@ def train(
     ] = None,
     assignments: Annotated[Path | None, text("Also write each training row's unit.", "FILE")] = None,
     format: options.Format = None,
+    animate: Annotated[Path | None, text("Also write a GIF of the map as it learns.", "FILE")] = None,
     size: Annotated[
         str | None, text("Columns x rows, such as 20x30. Default: by the row count.", "KxK")
     ] = None,
@@ -74,6 +78,8 @@ def train(
     memory: Annotated[
         str | None, text("Memory for data, such as 2GB. Default: half of the machine's.", "AMOUNT")
     ] = None,
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
     checkpoint: Annotated[
         Path | None, text("Save progress here, now and then and when stopped.", "FILE")
     ] = None,
@@ -91,6 +97,8 @@ def train(
         )
     if resume and checkpoint is None:
         raise ConfigError("--resume needs --checkpoint FILE")
+    if assignments and (scheduler or workers):
+        raise ConfigError("--assignments is for one machine; on a cluster, run `somcli classify` afterwards")
     output = output or DEFAULT_OUTPUT
 
     from somcli.assignments import assignments as assign
@@ -102,35 +110,60 @@ def train(
     from somcli.training.checkpoint import Checkpoint
 
     brief = make_brief(_settings(given))
-    settings = brief.config
-    outputs = [output, assignments, checkpoint, STANDARD_STREAM if json else None]
-    check_outputs(outputs, [*data, config, settings.init if settings.continues else None])
+    keys = brief.config
+    outputs = [output, assignments, checkpoint, animate, STANDARD_STREAM if json else None]
+    check_outputs(outputs, [*data, config, keys.init if keys.continues else None])
     saver = Checkpoint(checkpoint, resume, checkpoint_every) if checkpoint else None
+    animation = _animation(animate) if animate else None
 
     with ExitStack() as stack:
         writer = stack.enter_context(open_writer(assignments, format)) if assignments else None
+        host = _host(stack, keys, scheduler, workers)
         report = stack.enter_context(progress(quiet))
         report("reading", None)
         table = options.open_data(
-            data, delimiter, decimal, header, encoding, settings.na, settings.threads, reread=True
+            data, delimiter, decimal, header, encoding, keys.na, keys.threads, reread=True
         )
         stack.enter_context(table)
-        watch = Watch(
-            [lambda job, state: report("training", state.done / max(state.total, 1))], checkpoint=saver
+        observers = [lambda job, state: report("training", state.done / max(state.total, 1))]
+        watch = (
+            Watch([*observers, animation.observe], animation.frames, saver)
+            if animation
+            else Watch(observers, 1, saver)
         )
-        model = fit(table, brief, watch)
+        model = fit(table, brief, watch, host)
         if writer:
-            for batch in assign(Matcher(model, table, model.record["device"], settings.threads)):
+            for batch in assign(Matcher(model, table, model.record["device"], keys.threads)):
                 writer.write(batch)
                 report("assigning", table.fraction_read)
         save_model(model, output)
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
+    if animation:
+        animation.save(model)
 
     if json:
         print_json({"model": str(output), **training_summary(model)})
     elif not quiet:
         print(*training_lines(model, {"model": output}), sep="\n", file=sys.stderr)
+
+
+def _animation(path: Path) -> "Animation":
+    from somcli.plots.animation import Animation
+
+    return Animation(path)
+
+
+def _host(stack: ExitStack, config: "Config", scheduler: str | None, workers: int | None) -> "Host":
+    from somcli.training.host import ThisMachine
+
+    if scheduler is None and workers is None:
+        return ThisMachine()
+    from somcli.distributed.connection import connect
+    from somcli.distributed.host import Cluster, check_config
+
+    check_config(config)  # before a cluster is started
+    return Cluster(stack.enter_context(connect(scheduler, workers, config.threads)))
 
 
 def _settings(given: dict[str, Any]) -> "Settings":

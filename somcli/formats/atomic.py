@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from somcli.errors import SomError
+from somcli.errors import ConfigError, SomError
 
 STANDARD_STREAM = "-"
 
@@ -27,7 +27,7 @@ def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         return
 
     target = Path(path).resolve()
-    draft = target.with_name(f".somcli-{secrets.token_hex(6)}.part")
+    draft = _draft_of(target)
     try:
         with draft.open("xb") as file:
             if target.exists():
@@ -42,3 +42,24 @@ def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise SomError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder to fill, which takes the new name `path` only if the block succeeds."""
+    target = path.resolve()
+    if str(path) == STANDARD_STREAM or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
+        raise ConfigError("a cluster writes one file for each input file; give -o a new or empty folder")
+    draft = _draft_of(target)
+    draft.mkdir()
+    try:
+        yield draft
+        for unfinished in draft.glob(".somcli-*.part"):  # of a writer that was killed
+            unfinished.unlink()
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_of(target: Path) -> Path:
+    return target.with_name(f".somcli-{secrets.token_hex(6)}.part")

@@ -99,12 +99,12 @@ class LocalRows:
         self._chunks: list[Chunk | _Spilled] = []
         self._chunk_weights: list[float] = []
         self._file: IO[bytes] | None = None
-        self._room = budget
+        self.nbytes = 0
         for chunk in self._rechunk(pieces):
             self.count += len(chunk.values)
             self._chunk_weights.append(len(chunk.values) if chunk.weights is None else chunk.weights.sum())
-            self._room -= sum(array.nbytes for array in _arrays(chunk).values())
-            self._chunks.append(chunk if self._room >= 0 else self._spill(chunk))
+            self.nbytes += sum(array.nbytes for array in _arrays(chunk).values())
+            self._chunks.append(chunk if self.nbytes <= budget else self._spill(chunk))
 
     @property
     def spilled(self) -> bool:

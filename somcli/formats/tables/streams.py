@@ -41,7 +41,7 @@ class Source:
     def __init__(self, path: str | Path, resources: ExitStack) -> None:
         self.name = "standard input" if str(path) == STANDARD_STREAM else str(path)
         self.fraction_read: float | None = None
-        self._path = Path(path)
+        self._path = Path(path).absolute()
         self._resources = resources
         self._spool: Any = None
         self._pipe: Iterator[bytes] | None = None
@@ -59,6 +59,11 @@ class Source:
     @property
     def is_pipe(self) -> bool:
         return self._pipe is not None
+
+    @property
+    def path(self) -> Path | None:
+        """The file that another process could read the same bytes from, if there is one."""
+        return None if self._pipe or self._spool else self._path
 
     def preview(self) -> Iterator[bytes]:
         """The first chunks, which `chunks` will give again."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,8 @@ class Batch:
 class Part(ABC):
     """One file, or one table in memory."""
 
+    path: Path | None = None  # where another process can read it
+
     def __init__(self, name: str, schema: pa.Schema, notation: Notation, set_aside: dict[str, str]) -> None:
         self.name = name
         self.schema = schema
@@ -39,6 +42,10 @@ class Part(ABC):
     @property
     @abstractmethod
     def fraction_read(self) -> float | None: ...
+
+    def pieces(self, cells: int) -> list[Self]:
+        """Consecutive stretches of about this many cells, where the format can read one alone."""
+        return [self]
 
 
 class Table:

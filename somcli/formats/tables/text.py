@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 class TextPart(Part):
     def __init__(self, source: streams.Source, options: ReadOptions) -> None:
-        self._source = source
+        self._source, self.path = source, source.path
         self._encoding = options.encoding
         name, head = source.name, _read_head(source, options.encoding)
         self._layout = layout = som_layout(head, name, options) or _detect_layout(head, name, options)

@@ -6,8 +6,9 @@ import os
 import tokenize
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +30,7 @@ class _TypedPart(Part):
     def __init__(self, name: str, schema: pa.Schema, rows: int, options: ReadOptions) -> None:
         names = unique_names(schema.names, name)
         self._stored_names = dict(zip(names, schema.names, strict=True))
-        self._rows, self._rows_read = rows, 0
+        self._rows, self._rows_read, self._first_row = rows, 0, 0
         set_aside = dict.fromkeys(_pandas_index(schema), "a saved pandas index")
         if schema.names[:1] == [""]:
             set_aside[names[0]] = "an unnamed first column"
@@ -57,7 +58,7 @@ class _TypedPart(Part):
                 yield Batch(values, cells.select(others), locate)
 
     def _locate(self, start: int, row: int) -> str:
-        place = f"row {start + row + 1}"
+        place = f"row {self._first_row + start + row + 1}"
         return place if self.name == IN_MEMORY else f"{self.name}, {place}"
 
 
@@ -104,14 +105,29 @@ def _from_series(series: Any) -> pa.Array:
 
 class ParquetPart(_TypedPart):
     def __init__(self, source: Source, options: ReadOptions, partition: Mapping[str, str | None]) -> None:
-        self._source = source
+        self._source, self.path = source, source.path
         with reading(source.name), source.open() as file:
             parquet = _open_parquet(file)
-            schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+            schema, metadata = parquet.schema_arrow, parquet.metadata
+            self._groups = {
+                index: metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)
+            }
             self._partition = {key: value for key, value in partition.items() if key not in schema.names}
         for key in self._partition:
             schema = schema.append(pa.field(key, pa.string()))
-        super().__init__(source.name, schema, rows, options)
+        super().__init__(source.name, schema, sum(self._groups.values()), options)
+
+    def pieces(self, cells: int) -> list[Self]:
+        pieces: list[Self] = []
+        start = 0
+        for index, rows in self._groups.items():
+            if not pieces or pieces[-1]._rows * len(self.schema) >= cells:
+                pieces.append(piece := copy(self))
+                piece._groups, piece._rows, piece._first_row = {}, 0, start
+            piece._groups[index] = rows
+            piece._rows += rows
+            start += rows
+        return pieces
 
     def _batches(self, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         stored = [name for name in columns if name not in self._partition]
@@ -119,7 +135,7 @@ class ParquetPart(_TypedPart):
         with self._source.open() as file:
             parquet = _open_parquet(file)
             # One row group at a time, as a reader keeps buffers for every group it has passed.
-            for index in range(parquet.num_row_groups):
+            for index in self._groups:
                 group = parquet.metadata.row_group(index)
                 limit = min(rows, _rows_per_batch(group.total_byte_size / max(group.num_rows, 1)))
                 for batch in parquet.iter_batches(limit, [index], stored, use_threads=False):
@@ -139,7 +155,7 @@ class NpyPart(_TypedPart):
     """Reads slices with plain reads: a memory map would count towards the process's memory."""
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        self._source = source
+        self._source, self.path = source, source.path
         with reading(source.name), source.open() as file:
             shape, self._by_column, self._dtype = _npy_header(file, source.name)
             self._offset = file.tell()

@@ -1,0 +1,120 @@
+"""Reaching a cluster, or starting one, and making sure that it can do the work."""
+
+import logging
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from somcli.errors import ConfigError, SomError, log
+from somcli.machine import usable_threads
+
+try:
+    import dask
+    import distributed
+    from distributed.versions import VersionMismatchWarning
+except ImportError:
+    raise ConfigError("--scheduler and --workers need Dask; install somcli with its `dask` extra") from None
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 15  # with no worker at all
+POLL_SECONDS = 0.5
+
+
+@contextmanager
+def connect(address: str | None, workers: int | None, threads: int | None) -> Iterator[Any]:
+    """A client of the scheduler at `address` once `workers` have joined, or of a new local cluster."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # whatever fails is reported as one line
+    with ExitStack() as stack, warnings.catch_warnings():
+        warnings.simplefilter("ignore", VersionMismatchWarning)
+        target = address or stack.enter_context(_local_cluster(workers or 1, threads))
+        try:
+            client = distributed.Client(target, timeout=CONNECT_SECONDS if address else 60)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            hint = "check the address, that `dask scheduler` runs there, and Dask's TLS settings"
+            raise SomError(f"cannot reach a scheduler at {address} ({error}); {hint}") from error
+        stack.callback(client.close, timeout=2)
+        try:
+            if workers and len(client.nthreads()) < workers:
+                log.info("waiting for %d workers", workers)
+                client.wait_for_workers(workers)
+            worker_threads(client)
+            _check_versions(client)
+            yield client
+        except distributed.KilledWorker as error:
+            raise SomError(
+                "workers keep dying on one task; give them more memory, or smaller files"
+            ) from error
+        except (distributed.comm.CommClosedError, distributed.CancelledError) as error:
+            raise SomError(f"lost the scheduler at {address}; see its log") from error
+
+
+@contextmanager
+def _local_cluster(workers: int, threads: int | None) -> Iterator[Any]:
+    """On loopback, under keys made for this run: whoever can reach a Dask port can run code there."""
+    no_pages = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+    with (
+        dask.config.set(no_pages),
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=max(1, (threads or usable_threads()) // workers),
+            host="127.0.0.1",
+            protocol="tls://",
+            security=True,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+def worker_threads(client: Any) -> dict[str, int]:
+    """Each worker's thread count. Waits a little where there is none, since one may be restarting."""
+    deadline = time.monotonic() + WORKER_SECONDS
+    while not (threads := client.nthreads()):
+        if time.monotonic() > deadline:
+            raise SomError(
+                "the scheduler has no workers; start some with `dask worker`, or wait with --workers N"
+            )
+        time.sleep(POLL_SECONDS)
+    return threads
+
+
+def check_files(client: Any, paths: Sequence[Path]) -> None:
+    """Every worker must see these files and folders as this machine does."""
+    expected = _sizes(paths)
+    for worker, sizes in client.run(_sizes, paths).items():
+        for path, here, there in zip(paths, expected, sizes, strict=True):
+            if here != there:
+                fault = "cannot see" if there is None else "sees another file at"
+                raise SomError(f"worker {worker} {fault} {path}; use storage that every machine mounts there")
+
+
+def _sizes(paths: Sequence[Path]) -> list[int | None]:
+    return [path.stat().st_size if path.is_file() else 0 if path.is_dir() else None for path in paths]
+
+
+def _check_versions(client: Any) -> None:
+    def versions() -> dict[str, str]:  # nested, so that it travels as code to machines that lack somcli
+        import importlib
+        import sys
+
+        found = {"Python": f"{sys.version_info.major}.{sys.version_info.minor}"}
+        for package in ("somcli", "distributed"):
+            try:
+                found[package] = importlib.import_module(package).__version__
+            except ImportError:
+                found[package] = "(not installed)"
+        return found
+
+    own = versions()
+    machines = {f"worker {address}": found for address, found in client.run(versions).items()}
+    for machine, found in (machines | {"the scheduler": client.run_on_scheduler(versions)}).items():
+        for package, version in own.items():
+            if found[package] != version:
+                raise SomError(
+                    f"{machine} has {package} {found[package]}, not {version}; install the same there"
+                )
