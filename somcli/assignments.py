@@ -26,15 +26,18 @@ def assignments(
     kept = [name for name in table.names if name not in dropped]
     rewritten = set(features if impute else ())
     others = [name for name in kept if name not in rewritten]
+    others += [name for name in matcher.reader.others(table) if name not in others]
     threshold = None if outliers is None else outlier_threshold(model, outliers)
     labels = None if model.labels is None else strings(model.labels.tolist())
     originals = matcher.features.original(model.weights) if impute else None
 
-    for matched in matcher.batches(others, count_gaps=True):
+    for matched, further in matcher.reader.read(matcher, matcher.batches(others, count_gaps=True)):
         columns = dict(zip(others, matched.batch.others.columns, strict=True))
         if originals is not None:
             columns |= zip(features, _imputed(matched, originals), strict=True)
-        columns = {name: columns[name] for name in kept} | _results(model, matched, labels, threshold)
+        columns = (
+            {name: columns[name] for name in kept} | _results(model, matched, labels, threshold) | further
+        )
         yield record_batch(list(columns.values()), list(columns), len(matched.units))
 
 

@@ -13,15 +13,23 @@ from somcli.limits import MAX_EPOCHS, MAX_STEPS, MAX_THREADS, MAX_UNITS
 from somcli.metrics import Metric
 from somcli.neighborhoods import Neighborhood, NeighborhoodName, neighborhood
 from somcli.schedules import Schedule
+from somcli.variants.keys import UNSET, VariantKeys
 
 Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
 Side = Annotated[int, Meta(ge=1, le=MAX_UNITS)]
-AlgorithmName = Literal["online", "batch"]
+AlgorithmName = Literal[
+    "online", "batch",
+    "sofm-cv", "sofm-c", "esom", "tasom", "dsom",
+    "growing", "gcs", "gsom", "sconn", "tgsom",
+    "ts-som",
+    "rsom", "som-pso", "som-art", "som-mlp",
+]  # fmt: skip
 Device = Literal["auto", "cuda", "cpu", "numpy"]
 BUILT_IN_INITS = ("pca", "sample", "random")
+OWN_INIT = "own"  # of a variant whose start is part of its rule
 
 
-class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class Config(VariantKeys, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A key left as None is derived from the data when training starts."""
 
     # The map
@@ -50,9 +58,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     weight: str | None = None
     na: tuple[str, ...] = ()
     log: tuple[str, ...] = ()
-    asinh: dict[str, Positive] = {}  # column -> cofactor
+    asinh: dict[str, Positive] = msgspec.field(default_factory=dict)  # column -> cofactor
     scale: Literal["standard", "minmax", "robust", "none"] = "standard"
-    column_weights: dict[str, Positive] = {}
+    column_weights: dict[str, Positive] = msgspec.field(default_factory=dict)
 
     # The machine
     device: Device = "auto"
@@ -80,7 +88,20 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     @property
     def continues(self) -> bool:
         """Whether `init` names a model file."""
-        return self.init not in BUILT_IN_INITS
+        return self.init not in (*BUILT_IN_INITS, OWN_INIT)
+
+    @property
+    def is_variant(self) -> bool:
+        return self.algorithm not in ("online", "batch")
+
+    @property
+    def units(self) -> int:
+        """The lattice's units, or the most that a map may grow to."""
+        return self.lattice().units if self.size else self.max_units or 0
+
+    def variant_keys(self) -> list[str]:
+        """Those that are set."""
+        return [key for key, unset in UNSET.items() if getattr(self, key) != unset]
 
     def lattice(self) -> Lattice:
         assert self.size is not None
@@ -93,7 +114,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         return msgspec.structs.replace(self, **changes)
 
     def to_dict(self) -> dict[str, Any]:
-        return msgspec.to_builtins(self)
+        keys = msgspec.to_builtins(self)
+        common = {key: value for key, value in keys.items() if key not in UNSET}
+        return common | {key: keys[key] for key in self.variant_keys()}
 
 
 def expand_shorthand(settings: Mapping[str, Any]) -> dict[str, Any]:

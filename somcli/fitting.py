@@ -17,11 +17,12 @@ from somcli.analysis.outliers import distance_quantiles
 from somcli.analysis.tally import Tally, count_pairs
 from somcli.backends import Work
 from somcli.config import Config
-from somcli.errors import ConfigError, DataError, SomError
+from somcli.errors import ConfigError, DataError, SomError, log
 from somcli.features import FLOAT32_MAX, Features
 from somcli.formats.tables import Table
-from somcli.limits import MAX_WEIGHTS
+from somcli.limits import MAX_UNITS, MAX_WEIGHTS
 from somcli.machine import default_memory
+from somcli.matching import reader
 from somcli.model import Model
 from somcli.preparing import Brief, with_columns
 from somcli.training.algorithms import algorithm
@@ -56,7 +57,7 @@ def fit(table: Table, brief: Brief, watch: Watch = Watch(), host: Host = ThisMac
     with host.load(table, intake, memory) as rows, _blas().limit(limits=1, user_api="blas"):
         job = _job(rows, intake.census, brief, host, memory, watch.reports)
         _check_rows(job, table, intake)
-        model = _train(job, watch)
+        model = _train(algorithm(config.algorithm).prepare(job), table, watch)
     record = {**model.record, "left_out": brief.left_out, "seconds": time.perf_counter() - started}
     return replace(model, record=record)
 
@@ -69,10 +70,10 @@ def _blas() -> Any:
 
 def _check_size(config: Config) -> None:
     assert config.columns
-    if config.size and config.lattice().units * len(config.columns) > MAX_WEIGHTS:
+    if config.units * len(config.columns) > MAX_WEIGHTS:
         raise ConfigError(
-            f"{config.lattice().units:,} units of {len(config.columns):,} features are past the limit of "
-            f"{MAX_WEIGHTS:,} weights; use a smaller size"
+            f"{config.units:,} units of {len(config.columns):,} features are past the limit of "
+            f"{MAX_WEIGHTS:,} weights; use a smaller {'size' if config.size else 'max_units'}"
         )
 
 
@@ -81,18 +82,28 @@ def _job(rows: Rows, census: Census, brief: Brief, host: Host, memory: int, repo
         raise DataError(
             f"training needs at least two rows with values and found {rows.count}; check the file"
         )
-    config = algorithm(brief.config.algorithm).plan(brief.config, rows.count)
+    rule = algorithm(brief.config.algorithm)
+    config = rule.plan(brief.config, rows.count)
+    if brief.earlier and config.max_units and not brief.config.max_units:  # as much room as a new map has
+        config = config.replace(max_units=min(config.max_units + len(brief.earlier.weights), MAX_UNITS))
     _check_size(config)
     assert config.columns
-    weights = config.lattice().units * len(config.columns)
-    steps, passes = (0, config.epochs or 0) if config.algorithm == "batch" else (config.t_max or 0, 0)
-    backend = host.backend(config, Work(weights, rows.count * (passes + 1), steps))
+    passes, steps = rule.work(config)
+    backend = host.backend(config, Work(config.units * len(config.columns), rows.count * (passes + 1), steps))
+    if rule.cpu_only:
+        say = log.info if backend.name == "cpu" else log.warning
+        say("%s runs its %s on the CPU only, whatever the device", config.algorithm, rule.cpu_only)
     return Job(rows, census, config, backend, memory, brief.earlier, reports)
 
 
 def _check_rows(job: Job, table: Table, intake: Intake) -> None:
     for index in np.flatnonzero(job.census.gaps == job.rows.count)[:1]:
         raise DataError(f"column {job.columns[index]!r} has no values; leave it out with --exclude")
+    if algorithm(job.config.algorithm).needs_whole_rows and job.census.gaps.any():
+        raise DataError(
+            f"{job.config.algorithm} needs whole rows, and column {job.columns[job.census.gaps.argmax()]!r} "
+            "has missing values; fill them, leave it out with --exclude, or use another algorithm"
+        )
     first = job.sample.values[:100]
     if (
         not job.earlier
@@ -106,15 +117,16 @@ def _check_rows(job: Job, table: Table, intake: Intake) -> None:
         deque(Intake(intake.features).chunks(table, partial(intake.features.check_range, space=space)), 0)
 
 
-def _train(job: Job, watch: Watch) -> Model:
+def _train(job: Job, table: Table, watch: Watch) -> Model:
+    rule = algorithm(job.config.algorithm)
     observers = [*watch.observers, *([watch.checkpoint.note] if watch.checkpoint else [])]
     with watch.checkpoint.guard(job) if watch.checkpoint else nullcontext() as resumed:
-        for state in algorithm(job.config.algorithm).train(job, resumed):
+        for state in rule.train(job, resumed):
             for observe in observers:
                 observe(job, state)
         if not np.isfinite(state.weights).all():
             raise SomError("training overflowed; use another --scale, or a log or asinh transform")
-        return _finish(job, state)
+        return rule.finish(_finish(job, state), job, table)
 
 
 def _finish(job: Job, state: State) -> Model:
@@ -122,7 +134,7 @@ def _finish(job: Job, state: State) -> Model:
     model = Model(
         state.weights,
         job.space.offset,
-        job.space.scale,
+        job.space.scale if state.scale is None else state.scale,
         job.columns,
         job.config,
         graph=state.graph,
@@ -137,10 +149,11 @@ def _finish(job: Job, state: State) -> Model:
         "missing_values": int(job.census.gaps.sum()),
         "device": job.backend.name,
         **tally.errors(),
+        **({"variant": state.facts} if state.facts else {}),
     }
     size = int(np.clip(SURVEY_ROWS_PER_UNIT * len(model.weights), *SURVEY_ROWS))
     survey = sample(job.rows, min(size, max(100, (1 << 22) // len(job.columns))), job.random("survey"))
-    matches = job.backend.nearest(survey, model.codebook, min(2, len(model.weights)))
+    matches = reader(model).nearest(survey, job.backend, min(2, len(model.weights)))
     model = replace(model, record=record, hits=tally.hits)
     links = count_pairs(matches.units.min(axis=1), matches.units.max(axis=1), survey.weights)
     model = replace(model, links=links, distance_quantiles=distance_quantiles(model, survey, matches))

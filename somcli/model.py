@@ -1,7 +1,7 @@
 """A trained map, as the model file holds it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,3 +41,7 @@ class Model:
     @cached_property
     def codebook(self) -> Codebook:
         return Codebook(self.weights, self.offset, self.scale, self.config.metric)
+
+    def with_facts(self, **facts: Any) -> "Model":
+        """With more of what a variant has to say in the training record."""
+        return replace(self, record={**self.record, "variant": {**self.record.get("variant", {}), **facts}})

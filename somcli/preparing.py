@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field, replace
 
-from somcli.config import BUILT_IN_INITS, Config
-from somcli.errors import ConfigError, DataError, did_you_mean
+from somcli.config import BUILT_IN_INITS, OWN_INIT, Config
+from somcli.errors import ConfigError, DataError, did_you_mean, log
 from somcli.formats.array_table import ArrayTable
 from somcli.formats.model_file import load_model
 from somcli.formats.tables import Table, choose_features
 from somcli.model import Model
 from somcli.settings import Settings
+from somcli.training.algorithms import PLACES, algorithm
 
 # When continuing: keys that the saved weights depend on, and keys that merely carry over.
-FIXED = ("size", "columns", "scale", "log", "asinh", "column_weights")
+FIXED = ("size", "columns", "scale", "log", "asinh", "column_weights", "dimension")
 CARRIED = ("topology", "wrap", "lattice_distance", "metric", "na")
+OF_ONE_RUN = ("max_units", "ramp", "prune_every", "rehearsal")  # variant keys that never carry over
+
+SAFE_INHIBITION = 0.03
 
 
 @dataclass(frozen=True)
@@ -23,31 +27,83 @@ class Brief:
 
 
 def make_brief(settings: Settings) -> Brief:
+    settings = settings.given()
     config = settings.validate()
-    if not config.continues:
-        return Brief(config)
-    try:
-        earlier = load_model(config.init)
-    except DataError as error:
-        if "." in config.init or "/" in config.init:
-            raise
-        hint = did_you_mean(config.init, BUILT_IN_INITS)
-        raise ConfigError(
-            f"init must be pca, sample, random or a model file, not {config.init!r}{hint}"
-        ) from error
+    if config.continues:
+        brief = _continuing(settings, _load(config.init))
+    else:
+        brief = Brief(_defaults(config).then(settings).validate())
+    _check(brief.config)
+    return brief
 
-    saved = earlier.config.replace(columns=earlier.columns).to_dict()
-    config = Settings({key: saved[key] for key in FIXED + CARRIED}).then(settings).validate()
+
+def _defaults(config: Config) -> Settings:
+    defaults = {**algorithm(config.algorithm).defaults, "algorithm": config.algorithm}
+    return Settings(defaults if config.continues else defaults | {"rehearsal": None})
+
+
+def _load(init: str) -> Model:
+    try:
+        return load_model(init)
+    except DataError as error:
+        if "." in init or "/" in init:
+            raise
+        hint = did_you_mean(init, BUILT_IN_INITS)
+        raise ConfigError(f"init must be pca, sample, random or a model file, not {init!r}{hint}") from error
+
+
+def _continuing(settings: Settings, earlier: Model) -> Brief:
+    """A variant's model goes on as that variant, with its parameters, unless the settings say otherwise."""
+    was = earlier.config
+    config = Settings({"algorithm": was.algorithm} if was.is_variant else {}).then(settings).validate()
+    rule = algorithm(config.algorithm)
+    if was.algorithm not in rule.continues if rule.continues else earlier.graph:
+        raise ConfigError(
+            f"{config.algorithm} cannot go on from {config.init}, which has the shape that {was.algorithm} "
+            f"gave it; use algorithm {was.algorithm}, or start afresh"
+        )
+    own = [key for key in was.variant_keys() if key not in OF_ONE_RUN and config.algorithm == was.algorithm]
+    saved = was.replace(columns=earlier.columns).to_dict()
+    carried = Settings({key: saved.get(key) for key in (*FIXED, *CARRIED, *own)}).given()
+    config = _defaults(config).then(carried).then(settings).validate()
     for key in FIXED:
-        if config.to_dict()[key] != saved[key]:
-            raise ConfigError(f"{config.init} has {key} {saved[key]}, which cannot change; leave {key} unset")
+        if config.to_dict().get(key) != saved.get(key):
+            raise ConfigError(
+                f"{config.init} has {key} {saved.get(key)}, which cannot change; leave {key} unset"
+            )
+    if config.max_units and config.max_units < len(earlier.weights):
+        raise ConfigError(f"{config.init} has {len(earlier.weights):,} units already; raise max_units")
     return Brief(config, earlier)
+
+
+def _check(config: Config) -> None:
+    """Refuse whatever the algorithm would have to ignore."""
+    name, rule = config.algorithm, algorithm(config.algorithm)
+    for key in config.variant_keys():
+        if key not in rule.defaults:
+            takers = ", ".join(other for other in PLACES if key in algorithm(other).defaults)
+            raise ConfigError(f"{name} takes no {key}; leave it unset, or use algorithm {takers}")
+    if config.rehearsal and not config.continues:
+        raise ConfigError("rehearsal shows an earlier model's units again; name that model with --init")
+    usual = _defaults(config).validate()
+    if config.init == OWN_INIT != usual.init:
+        raise ConfigError(f"{name} has no start of its own; set init to pca, sample, random or a model file")
+    settled = ("init", *FIXED) if config.continues else ()
+    for key, reason in rule.refuses.items():
+        if key not in settled and getattr(config, key) != getattr(usual, key):
+            inherited = f", and continue from a model with the default {key}" * (
+                key in CARRIED and bool(settled)
+            )
+            raise ConfigError(f"{name} {reason}; leave {key} unset{inherited}")
+    rule.check(config)
+    if config.neighborhood == "mexican_hat" and config.inhibition > SAFE_INHIBITION:
+        log.warning("an inhibition above %g tends to leave units dead", SAFE_INHIBITION)
 
 
 def with_columns(brief: Brief, table: Table) -> Brief:
     """The brief with its features chosen, and every column that it names spelled as the features are."""
     config = brief.config
-    roles = {"the label": config.label, "the row weight": config.weight}
+    roles = {"the label": config.label, "the row weight": config.weight, "the sequence": config.sequence}
     reserved = {table.find([name])[0]: role for role, name in roles.items() if name is not None}
     columns = config.columns
     if columns is None and isinstance(table, ArrayTable):

@@ -25,6 +25,10 @@ class Settings:
         origins = {key: origin for key, origin in self.origins.items() if key not in overridden}
         return Settings(_merge(self.values, later.values), {**origins, **later.origins})
 
+    def given(self) -> "Settings":
+        """Without the keys that are None, which ask for a default and so must not hide one."""
+        return Settings(_plain(self.values), self.origins)
+
     def validate(self) -> Config:
         try:
             return msgspec.convert(expand_shorthand(_plain(self.values)), Config, strict=False)
@@ -50,7 +54,7 @@ def _describe(key: str) -> Any:
     kind: Any = inspect.type_info(Config)
     for name in filter(None, key.split(".")):
         kind = next(field.type for field in kind.fields if field.name == name)
-    return kind
+    return kind.types[0] if isinstance(kind, inspect.UnionType) else kind
 
 
 def _walk(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -2,13 +2,14 @@
 
 import operator
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from somcli.analysis.tally import Tally
+from somcli.analysis.tally import Tally, count_votes
 from somcli.backends.base import Chunk, Matches
 from somcli.errors import ConfigError, DataError
 from somcli.formats.tables import Table
@@ -16,6 +17,10 @@ from somcli.matching import Matcher
 from somcli.model import Model
 from somcli.scaling import Moments
 from somcli.training.intake import Census, Intake
+from somcli.training.labels import distinct_texts
+from somcli.training.rows import select
+
+Verdicts = Counter[tuple[str, str]]  # rows, by the label that they were given and the one that they have
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Evaluation:
             "explained_variance": 1 - self.residual / spread if spread else None,
             "units": len(model.weights),
             "empty_units": int(np.count_nonzero(self.tally.hits == 0)),
-            **_accuracy(model, self.tally.votes),
+            **_accuracy(_verdicts(model.labels, self.tally.votes)),
         }
 
 
@@ -56,12 +61,26 @@ def evaluate(matcher: Matcher, label: str | None = None) -> dict[str, Any]:
     model = matcher.model
     intake = Intake(matcher.features, *roles(model, matcher.table, label))
     chunks = intake.chunks(matcher.table, partial(matcher.features.check_range, space=model.codebook))
+    verdicts: Verdicts = Counter()
+    if intake.label and matcher.reader.labels_rows:
+        chunks = _judged(matcher, intake, verdicts)
     parts = (
         Evaluation.of(chunk, model, matcher.nearest(chunk, min(2, len(model.weights)))) for chunk in chunks
     )
     if (first := next(parts, None)) is None:
         raise DataError(f"{matcher.table.name} has no rows with values to evaluate")
-    return reduce(operator.add, parts, first).summary(model, intake.census)
+    return reduce(operator.add, parts, first).summary(model, intake.census) | _accuracy(verdicts)
+
+
+def _judged(matcher: Matcher, intake: Intake, verdicts: Verdicts) -> Iterator[Chunk]:
+    """The chunks, for a model that labels rows otherwise than by their units. Adds to `verdicts`."""
+    batches = intake.batches(matcher.table, matcher.reader.others(matcher.table))
+    for matched, results in matcher.reader.read(matcher, map(matcher.match, batches)):
+        whole, read = intake.whole(matched.batch, matched.values), np.flatnonzero(matched.units >= 0)
+        names, places = distinct_texts(results["bmu_label"])
+        verdicts += _verdicts(names, count_votes(select(whole, read), places[read]))
+        if len((chunk := intake.usable(matched.batch, whole)).values):
+            yield chunk
 
 
 def roles(model: Model, table: Table, label: str | None) -> tuple[str | None, str | None]:
@@ -78,12 +97,18 @@ def roles(model: Model, table: Table, label: str | None) -> tuple[str | None, st
     return label or present(model.config.label), present(model.config.weight)
 
 
-def _accuracy(model: Model, votes: Counter[tuple[int, str]]) -> dict[str, Any]:
-    if not votes or model.labels is None:
+def _verdicts(names: Any, votes: Counter[tuple[int, str]]) -> Verdicts:
+    verdicts: Verdicts = Counter()
+    for (index, actual), count in votes.items() if names is not None else ():
+        verdicts[str(names[index]), actual] += count
+    return verdicts
+
+
+def _accuracy(verdicts: Verdicts) -> dict[str, Any]:
+    if not verdicts:
         return {}
     confusion: dict[str, dict[str, float]] = {}
-    for (unit, actual), count in sorted(votes.items(), key=lambda vote: vote[0][1]):
-        row, predicted = confusion.setdefault(actual, {}), str(model.labels[unit])
-        row[predicted] = row.get(predicted, 0) + (int(count) if count == int(count) else count)
+    for (predicted, actual), count in sorted(verdicts.items(), key=lambda verdict: verdict[0][1]):
+        confusion.setdefault(actual, {})[predicted] = int(count) if count == int(count) else count
     right = sum(row.get(actual, 0) for actual, row in confusion.items())
-    return {"accuracy": right / votes.total(), "confusion": confusion}
+    return {"accuracy": right / verdicts.total(), "confusion": confusion}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from somcli.backends.base import Backend, Chunk, Matches
+from somcli.matching import reader
 from somcli.model import Model
 
 
@@ -20,9 +21,8 @@ class Tally:
 
     @classmethod
     def of(cls, chunk: Chunk, model: Model, backend: Backend) -> "Tally":
-        return cls.from_matches(
-            chunk, model, backend.nearest(chunk, model.codebook, min(2, len(model.weights)))
-        )
+        matches = reader(model).nearest(chunk, backend, min(2, len(model.weights)))
+        return cls.from_matches(chunk, model, matches)
 
     @classmethod
     def from_matches(cls, chunk: Chunk, model: Model, matches: Matches) -> "Tally":
@@ -37,7 +37,7 @@ class Tally:
             for measure in (matches.distances, apart)
         )
         hits = np.bincount(first, chunk.weights, len(model.weights)).astype(float)
-        return cls(hits, distance, breaks, _votes(chunk, first))
+        return cls(hits, distance, breaks, count_votes(chunk, first))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -64,7 +64,7 @@ def count_pairs(first: np.ndarray, second: np.ndarray, weights: np.ndarray | Non
     return np.column_stack([*np.divmod(distinct, base), totals]).astype(float)
 
 
-def _votes(chunk: Chunk, units: np.ndarray) -> Counter[tuple[int, str]]:
+def count_votes(chunk: Chunk, units: np.ndarray) -> Counter[tuple[int, str]]:
     if chunk.labels is None:
         return Counter()
     pairs = count_pairs(units, chunk.labels + 1, chunk.weights).tolist()

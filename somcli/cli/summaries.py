@@ -13,7 +13,9 @@ NAMES_SHOWN = 40
 
 def training_summary(model: "Model") -> dict[str, Any]:
     config = model.config
-    shape = {"algorithm": config.algorithm, "size": config.size, "topology": config.topology}
+    shape: dict[str, Any] = {"algorithm": config.algorithm, "size": config.size, "topology": config.topology}
+    if model.graph:
+        shape["topology"] = None
     return {**shape, "units": len(model.weights), "columns": model.columns, **model.record}
 
 
@@ -22,7 +24,8 @@ def training_lines(model: "Model", first: Mapping[str, Any]) -> list[str]:
     shape = f"{len(model.weights):,} units"
     if config.size and not model.graph:
         shape = f"{config.size[0]}x{config.size[1]} {config.topology}{', wrapped' * config.wrap}"
-    length = f", {config.epochs} epochs" if config.algorithm == "batch" else f", {config.t_max or 0:,} steps"
+    in_epochs = config.algorithm == "batch" or config.t_max is None
+    length = f", {config.epochs} epochs" if in_epochs else f", {config.t_max:,} steps"
     left_out = [f"{name} ({reason})" for name, reason in dict(record.get("left_out") or {}).items()]
     facts = {
         **first,
@@ -36,8 +39,21 @@ def training_lines(model: "Model", first: Mapping[str, Any]) -> list[str]:
         "time": f"{record['seconds']:.2f} s" if isinstance(record.get("seconds"), float) else None,
         "quantization_error": record.get("quantization_error"),
         "topographic_error": record.get("topographic_error"),
+        **_variant_facts(record.get("variant")),
     }
     return fact_lines({key: value for key, value in facts.items() if value is not None})
+
+
+def _variant_facts(facts: Any) -> dict[str, Any]:
+    """A list, such as rsom's rules, gets a line for each item."""
+    lines: dict[str, Any] = {}
+    for key, value in facts.items() if isinstance(facts, dict) else ():
+        lines |= (
+            {f"{key} {at}": item for at, item in enumerate(value)}
+            if isinstance(value, list)
+            else {key: value}
+        )
+    return lines
 
 
 def _listing(names: list[str]) -> str:

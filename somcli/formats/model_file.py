@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -59,7 +60,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise DataError(f"{path} has format version {version}, newer than this somcli reads; upgrade somcli")
     try:
-        _require(version == FORMAT_VERSION, "it has no format version")
+        require(version == FORMAT_VERSION, "it has no format version")
         return _assemble(arrays, meta)
     except ValueError as error:
         raise DataError(
@@ -75,40 +76,48 @@ def _assemble(arrays: dict[str, np.ndarray], meta: dict[str, Any]) -> Model:
     )
     columns, coords = tuple(arrays.pop("columns").tolist()), arrays.pop("coords")
     graph = Graph(coords, arrays.pop("edges").astype(np.int64)) if "edges" in arrays else None
-    _require(
+    require(
         graph or (config.size and config.lattice().units == len(weights)),
         "its size does not match its weights",
     )
-    _require(len(set(columns)) == len(columns), "two columns have one name")
-    _require({*config.log, *config.asinh} <= set(columns), "it transforms a column that it lacks")
+    require(len(set(columns)) == len(columns), "two columns have one name")
+    require({*config.log, *config.asinh} <= set(columns), "it transforms a column that it lacks")
     with np.errstate(all="ignore"):
-        _require(
+        require(
             (scale > 0).all() and np.isfinite((weights - offset) * (1 / scale)).all(), "its scale is unusable"
         )
     record = msgspec.convert(meta.get("training"), dict[str, Any])
     optional = {name: arrays.pop(name) for name in OPTIONAL if name in arrays}
-    return Model(weights, offset, scale, columns, config, record, graph, **optional, extras=arrays)
+    model = Model(weights, offset, scale, columns, config, record, graph, **optional, extras=arrays)
+    if config.is_variant:
+        from somcli.variants.extras import check_extras
+
+        check_extras(model)
+    return model
 
 
 def _check_arrays(arrays: dict[str, np.ndarray]) -> None:
     for name in REQUIRED:
-        _require(name in arrays, f"{name} is missing")
-    _require(arrays["weights"].ndim == 2 and arrays["weights"].size, "weights is not a table")
+        require(name in arrays, f"{name} is missing")
+    require(arrays["weights"].ndim == 2 and arrays["weights"].size, "weights is not a table")
     sizes = dict(zip(("units", "features"), arrays["weights"].shape, strict=True))
     for name, (kinds, shape) in (REQUIRED | OPTIONAL | GRAPH).items():
-        if (array := arrays.get(name)) is None:
-            continue
-        expected = [sizes.get(side, side) or len(array) for side in shape] if array.ndim else None
-        _require(
-            array.dtype.kind in kinds and list(array.shape) == expected, f"{name} has the wrong type or shape"
-        )
-        _require(kinds == "U" or np.isfinite(array).all(), f"{name} is not finite")
+        if name in arrays:
+            check_array(name, arrays[name], kinds, [sizes.get(side, side) for side in shape])
     for name in {"edges", "links"} & arrays.keys():
         units = arrays[name][:, :2]
-        _require(((units >= 0) & (units < sizes["units"])).all(), f"{name} names a unit that is not there")
-    _require(("labels" in arrays) == ("confidence" in arrays), "labels and confidence go together")
+        require(((units >= 0) & (units < sizes["units"])).all(), f"{name} names a unit that is not there")
+    require(("labels" in arrays) == ("confidence" in arrays), "labels and confidence go together")
 
 
-def _require(condition: object, fault: str) -> None:
+def check_array(name: str, array: np.ndarray, kinds: str, shape: Sequence[int | None]) -> None:
+    fits = array.ndim == len(shape) and all(
+        side in (None, found) for side, found in zip(shape, array.shape, strict=True)
+    )
+    require(array.dtype.kind in kinds and fits, f"{name} has the wrong type or shape")
+    require(kinds == "U" or np.isfinite(array).all(), f"{name} is not finite")
+
+
+def require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(fault)

@@ -6,15 +6,17 @@ from somcli.lattice import Lattice
 from somcli.training.job import Job
 
 
-def initial_weights(job: Job) -> np.ndarray:
-    if job.earlier:
-        return job.earlier.weights
+def initial_weights(job: Job, lattice: Lattice | None = None) -> np.ndarray:
+    """`lattice` is the first shape of a map that grows."""
+    if given := job.start or job.earlier:
+        return given.weights
+    lattice = lattice or job.lattice
     if job.config.init == "sample":
-        return sampled_weights(job, job.lattice.units)
+        return sampled_weights(job, lattice.units)
     if job.config.init == "random":
-        return job.random("init").uniform(job.box[0], job.box[1], size=(job.lattice.units, len(job.columns)))
+        return job.random("init").uniform(job.box[0], job.box[1], size=(lattice.units, len(job.columns)))
     mean, axes = principal_axes(job)
-    return mean + _plane(job.lattice) @ axes
+    return mean + _plane(lattice) @ axes
 
 
 def sampled_weights(job: Job, units: int) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Turning a table's batches into chunks that are fit to train on or to measure."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -46,16 +47,27 @@ class Intake:
         self, table: Table, check: Callable[[Batch, np.ndarray], None] | None = None
     ) -> Iterator[Chunk]:
         """The rows that count. `check` sees every batch and its features before any row is dropped."""
-        numbers = table.find([*self.features.columns, *filter(None, [self.weight])])
-        coder = LabelCoder(self.features.config.na)
-        for batch in table.read(numbers, table.find([self.label]) if self.label else []):
+        for batch in self.batches(table):
             values = self.features.of(batch)
             if check:
                 check(batch, values)
-            labels = coder.encode(batch.others.column(0)) if self.label else None
-            chunk = self._usable(batch, Chunk(values, self._weights(batch), labels, coder.classes))
+            chunk = self.usable(batch, self.whole(batch, values))
             if len(chunk.values):
                 yield chunk
+
+    def batches(self, table: Table, others: Sequence[str] = ()) -> Iterator[Batch]:
+        numbers = table.find([*self.features.columns, *filter(None, [self.weight])])
+        texts = [*(table.find([self.label]) if self.label else []), *others]
+        return table.read(numbers, list(dict.fromkeys(texts)))
+
+    def whole(self, batch: Batch, values: np.ndarray) -> Chunk:
+        """Every row of a batch, whether it counts or not."""
+        labels = self._coder.encode(batch.others.column(0)) if self.label else None
+        return Chunk(values, self._weights(batch), labels, self._coder.classes)
+
+    @cached_property
+    def _coder(self) -> LabelCoder:
+        return LabelCoder(self.features.config.na)
 
     def _weights(self, batch: Batch) -> np.ndarray | None:
         if self.weight is None:
@@ -67,7 +79,8 @@ class Intake:
             raise DataError(f"{place}: the row's weight {found}; give a number from 0 to 1e18")
         return weights
 
-    def _usable(self, batch: Batch, chunk: Chunk) -> Chunk:
+    def usable(self, batch: Batch, chunk: Chunk) -> Chunk:
+        """The rows that count, which the census takes note of."""
         values = chunk.values
         low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
         magnitude = float(max(-low, high))

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from somcli.backends.base import Backend, Chunk, Codebook
 from somcli.config import Config
+from somcli.formats.tables import Table
 from somcli.graph import Graph
 from somcli.lattice import Lattice
 from somcli.model import Model
@@ -30,6 +32,7 @@ class Job:
     memory: int  # the budget for data, in bytes
     earlier: Model | None = None  # the model that this run continues
     reports: int = 1  # an algorithm reports its state at least this often, if it has as many steps
+    start: "State | None" = None  # where `Algorithm.prepare` found that training should start
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -80,6 +83,11 @@ class Job:
         emphasis = [config.column_weights.get(name, 1) for name in self.columns]
         return Codebook(np.empty((0, features)), offset, scale / emphasis, config.metric)
 
+    @cached_property
+    def spread(self) -> float:
+        """The root of the scaled features' summed variances."""
+        return float(np.linalg.norm(self.moments.deviation * self.space.factor))
+
     def codebook(self, weights: np.ndarray) -> Codebook:
         return Codebook(weights, self.space.offset, self.space.scale, self.config.metric)
 
@@ -100,9 +108,28 @@ class State:
     scratch: Mapping[str, np.ndarray] = field(default_factory=dict)  # whatever else resuming needs
     graph: Graph | None = None
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # further arrays for the model
+    facts: Mapping[str, Any] = field(default_factory=dict)  # for the training record
+    scale: np.ndarray | None = None  # for the model, from a rule that learns its own
+
+
+def _plain_work(config: Config) -> tuple[int, int]:
+    return (config.epochs or 0, 0) if config.algorithm == "batch" else (0, config.t_max or 0)
 
 
 @dataclass(frozen=True)
 class Algorithm:
     plan: Callable[[Config, int], Config]  # derives what the configuration leaves open, given the row count
     train: Callable[[Job, State | None], Iterator[State]]  # yields where it starts, then as it goes
+
+    # What it takes
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # every variant key; None where `plan` sets it
+    refuses: Mapping[str, str] = field(default_factory=dict)  # keys that must keep their default, and why
+    check: Callable[[Config], None] = lambda config: None  # refuses anything else, before data is read
+    continues: tuple[str, ...] = ()  # the algorithms whose models it goes on from; if none, any lattice
+    needs_whole_rows: bool = False
+
+    # How it runs
+    work: Callable[[Config], tuple[int, int]] = _plain_work  # the passes and steps that a backend takes
+    cpu_only: str = ""  # the part that no backend takes, such as "steps"
+    prepare: Callable[[Job], Job] = lambda job: job  # derives what takes a look at the rows
+    finish: Callable[[Model, Job, Table], Model] = lambda model, job, table: model  # a stage after the map

@@ -1,7 +1,8 @@
 """Kohonen's online rule: one row a step, each step seeing the one before it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,8 @@ RUN_WORK = 2_000_000_000  # weights visited in a run: a fraction of a second, so
 RUN_RATES = 1 << 20
 NEGLIGIBLE_RATE = 1e-30  # and below float32's range a processor slows down
 
+Scratch = Mapping[str, np.ndarray]
+
 
 def plan(config: Config, rows: int) -> Config:
     config = plan_lattice(config, rows, delta_end=1)
@@ -30,27 +33,61 @@ def plan(config: Config, rows: int) -> Config:
     )
 
 
-def train(job: Job, state: State | None) -> Iterator[State]:
-    config, frame = job.config, Frame.around(job)
-    assert config.t_max is not None
-    if state is None:
-        weights = initial_weights(job)
-        scratch = {"working": frame.enter(weights), "errors": np.zeros(min(config.t_max, CURVE_POINTS))}
-        state = State(0, config.t_max, weights, np.empty((0, 2)), scratch)
-    yield state
+class Rule:
+    """Kohonen's step. A variant overrides the parts that differ.
 
-    working, errors = state.scratch["working"], state.scratch["errors"]
-    # Only the Mexican hat pushes, and finding the box costs a pass over the data.
-    box = frame.enter(job.box) if config.neighborhood == "mexican_hat" else np.zeros((2, len(job.columns)))
-    ends = np.linspace(0, state.total, len(errors) + 1).round()
-    for steps, rows in runs(job, state.done, state.total):
-        run = Steps(frame.enter(rows), rates(job, steps), job.lattice, config.metric, box)
-        working, scores = job.backend.online(working, run)
-        distances = score_to_distance(scores, config.metric) / frame.stretch
-        errors = errors + np.bincount(np.searchsorted(ends, steps, "right") - 1, distances, len(errors))
-        done = int(steps[-1]) + 1
-        curve = np.column_stack([ends[1:], errors / np.diff(ends)])[ends[1:] <= done]
-        yield State(done, state.total, frame.leave(working), curve, {"working": working, "errors": errors})
+    Whatever changes is in the scratch, with the weights as `working`, so that any rule can be resumed.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.config = job, job.config
+
+    @cached_property
+    def frame(self) -> "Frame":
+        return Frame.around(self.job)
+
+    def start(self) -> tuple[np.ndarray, Scratch]:
+        """The first weights, and the rest of the scratch."""
+        return initial_weights(self.job), {}
+
+    def advance(self, scratch: Scratch, steps: np.ndarray, rows: np.ndarray) -> tuple[Scratch, np.ndarray]:
+        """What these steps change in the scratch, and each step's winning score."""
+        job, frame = self.job, self.frame
+        # Only the Mexican hat pushes, and finding the box costs a pass over the data.
+        pushes = self.config.neighborhood == "mexican_hat"
+        box = frame.enter(job.box) if pushes else np.zeros((2, len(job.columns)))
+        run = Steps(frame.enter(rows), rates(job, steps), job.lattice, self.config.metric, box)
+        working, scores = job.backend.online(scratch["working"], run)
+        return {"working": working}, scores
+
+    def describe(self, state: State) -> State:
+        """The state with all that the model takes from its scratch."""
+        return state
+
+    @classmethod
+    def train(cls, job: Job, state: State | None) -> Iterator[State]:
+        rule, total = cls(job), job.config.t_max
+        assert total is not None
+        if state is None:
+            weights, rest = rule.start()
+            scratch = {"working": rule.frame.enter(weights), "errors": np.zeros(min(total, CURVE_POINTS))}
+            state = State(0, total, weights, np.empty((0, 2)), {**scratch, **rest})
+        yield rule.describe(state)
+
+        errors = state.scratch["errors"]
+        ends = np.linspace(0, total, len(errors) + 1).round()
+        for steps, rows in runs(job, state.done, total):
+            changes, scores = rule.advance(state.scratch, steps, rehearsed(job, steps, rows))
+            distances = score_to_distance(scores, job.config.metric) / rule.frame.stretch
+            errors = errors + np.bincount(np.searchsorted(ends, steps, "right") - 1, distances, len(errors))
+            done = int(steps[-1]) + 1
+            curve = np.column_stack([ends[1:], errors / np.diff(ends)])[ends[1:] <= done]
+            scratch = {**state.scratch, **changes, "errors": errors}
+            state = State(done, total, rule.frame.leave(scratch["working"]), curve, scratch)
+            yield rule.describe(state)
+
+
+train = Rule.train
 
 
 @dataclass(frozen=True)
@@ -93,13 +130,12 @@ def runs(job: Job, done: int, total: int) -> Iterator[tuple[np.ndarray, np.ndarr
     assert isinstance(rows, LocalRows)
     # Rows on disk cost a pass for each block, so fetch as many as the budget allows.
     block = max(chunk_rows(features + 8), job.memory // 4 // (8 * (features + 8)) if rows.spilled else 0)
-    longest = min(RUN_STEPS, RUN_WORK // (job.lattice.units * features), total // job.reports)
+    longest = min(RUN_STEPS, RUN_WORK // (job.config.units * features), total // job.reports)
     for first in range(done, total, block):
         steps = np.arange(first, min(first + block, total))
         values = rows.take(drawn_rows(job, steps)).values
         while len(steps):
-            width = len(_reached(job, job.config.delta.at(steps[:RUN_STEPS][[0, -1]], total).max()))
-            length = max(1, min(longest, RUN_RATES // width))
+            length = max(1, min(longest, RUN_RATES // _width(job, steps[:RUN_STEPS], total)))
             yield steps[:length], values[:length]
             steps, values = steps[length:], values[length:]
 
@@ -115,9 +151,24 @@ def drawn_rows(job: Job, steps: np.ndarray) -> np.ndarray:
     return rows.at_shares(shares) if config.weight else (shares * rows.count).astype(np.int64)
 
 
+def rehearsed(job: Job, steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """With a share of the rows replaced by an earlier model's units, so that the map does not forget them."""
+    if not (job.earlier and job.config.rehearsal):
+        return rows
+    old, shares = job.earlier.weights, draws.uniform(~job.config.seed, steps) / job.config.rehearsal
+    return np.where(shares[:, None] < 1, old[(shares % 1 * len(old)).astype(np.int64)], rows)
+
+
+def _width(job: Job, steps: np.ndarray, total: int) -> int:
+    """Of the table of rates for these steps, for a rule that has one."""
+    if not (job.config.size and job.config.delta.start):
+        return 1
+    return len(_reached(job, job.config.delta.at(steps[[0, -1]], total).max()))
+
+
 def _reached(job: Job, delta: float) -> np.ndarray:
     radii = job.lattice.radii
     return radii[: np.flatnonzero(abs(job.config.pull()(radii, delta)) >= NEGLIGIBLE_RATE)[-1] + 1]
 
 
-ALGORITHM = Algorithm(plan, train)
+ALGORITHM = Algorithm(plan, train, defaults={"rehearsal": None})

@@ -22,6 +22,11 @@ RESULT_COLUMNS = (
     "bmu_confidence",
     "bmu_cluster",
     "bmu_outlier",
+    "bmu_path",
+    "bmu_novel",
+    "bmu_category",
+    "bmu_clipped",
+    "bmu_probabilities",
 )
 
 _THINGS = "row|record|sample|serial|case|subject|patient|customer|user|account|order|item|product|invoice"

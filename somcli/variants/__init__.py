@@ -1,0 +1,1 @@
+"""The algorithms beyond the online and batch maps: see docs/algorithms.md."""

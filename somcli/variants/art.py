@@ -1,0 +1,108 @@
+"""som-art: a small map parts the rows, and Fuzzy ART finds as many categories in each part as it needs."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from somcli.analysis.labels import with_labels
+from somcli.analysis.tally import count_votes
+from somcli.backends.base import Chunk
+from somcli.config import Config
+from somcli.errors import ConfigError
+from somcli.formats.tables import Table
+from somcli.model import Model
+from somcli.training import online
+from somcli.training.job import Algorithm, Job
+from somcli.training.rows import by_owner
+from somcli.variants.categories import CategoryReader, coded, present, resonance, scaled
+from somcli.variants.hybrids import plan_small_map
+from somcli.variants.terms import REHEARSES
+
+MAX_CATEGORIES = 100_000
+
+
+def _finish(model: Model, job: Job, table: Table) -> Model:
+    old = job.earlier if job.earlier and job.earlier.config.algorithm == "som-art" else None
+    corners = np.vstack([job.box, *([old.extras["box"]] if old else [])])
+    box = np.array([corners.min(axis=0), corners.max(axis=0)])
+    by_unit: dict[int, np.ndarray] = defaultdict(lambda: np.empty((0, 2 * len(job.columns)), np.float32))
+    if old:  # the units have moved, so each category goes to the one that is nearest now
+        owners = job.backend.nearest(Chunk(_as_units(old).weights), model.codebook).units[:, 0]
+        inherited = coded(scaled(old.extras["category_low"], box), scaled(old.extras["category_high"], box))
+        by_unit.update({unit: inherited[own] for unit, own in by_owner(owners)})
+
+    def learn(chunk: Chunk) -> int:
+        """Gives the number of units whose categories changed."""
+        changed = 0
+        for unit, rows in by_owner(job.backend.nearest(chunk, model.codebook).units[:, 0]):
+            points, before = scaled(chunk.values[rows], box), by_unit[unit]
+            by_unit[unit] = present(coded(points, points), before, resonance(job.config, True))[0]
+            changed += not np.array_equal(before, by_unit[unit])
+        if sum(map(len, by_unit.values())) > MAX_CATEGORIES:
+            raise ConfigError(f"som-art is past the limit of {MAX_CATEGORIES:,} categories; lower vigilance")
+        return changed
+
+    for _ in range(job.config.epochs or 0):
+        if not job.rows.total(learn):
+            break
+
+    units = sorted(by_unit)
+    low, rest = np.hsplit(np.vstack([by_unit[unit] for unit in units]).astype(float), 2)
+    span = box[1] - box[0]
+    extras = {
+        "box": box,
+        "category_units": np.repeat(units, [len(by_unit[unit]) for unit in units]),
+        "category_low": box[0] + low * span,
+        "category_high": box[0] + (1 - rest) * span,
+    }
+    model = replace(model, extras=extras).with_facts(categories=len(low))
+    return (
+        model
+        if model.labels is None
+        else _with_category_labels(model, job, _as_units(old) if old else job.earlier)
+    )
+
+
+def _as_units(model: Model) -> Model:
+    """A model whose units are this one's categories."""
+    extras = model.extras
+    centres = extras["category_low"] / 2 + extras["category_high"] / 2
+    return replace(
+        model,
+        weights=centres,
+        labels=extras.get("category_labels"),
+        confidence=extras.get("category_confidence"),
+    )
+
+
+def _with_category_labels(model: Model, job: Job, earlier: Model | None) -> Model:
+    reader = CategoryReader(model)
+
+    def votes(chunk: Chunk) -> Counter[tuple[int, str]]:
+        units = job.backend.nearest(chunk, model.codebook).units[:, 0]
+        return count_votes(chunk, reader.categorize(chunk.values, units, job.backend)[0])
+
+    named = with_labels(_as_units(model), job.rows.total(votes), job.backend, earlier)
+    assert named.labels is not None and named.confidence is not None
+    return replace(
+        model,
+        extras={**model.extras, "category_labels": named.labels, "category_confidence": named.confidence},
+    )
+
+
+def _check(config: Config) -> None:
+    if not config.epochs:
+        raise ConfigError(
+            "som-art needs a pass over the rows to find its categories; set epochs to 1 or more"
+        )
+
+
+SOM_ART = Algorithm(
+    plan_small_map,
+    online.train,
+    defaults=REHEARSES | {"size": (2, 1), "epochs": 10, "vigilance": 0.7, "choice": 0.001, "commitment": 1},
+    check=_check,
+    cpu_only="ART stage",
+    finish=_finish,
+)

@@ -1,0 +1,130 @@
+"""Fuzzy ART. A category is a min-max scaled box, held as its lower corner and 1 minus its upper one."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from somcli.backends.base import Backend, Chunk
+from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.simd import item
+from somcli.config import Config
+from somcli.formats.tables import to_arrow
+from somcli.formats.tables.arrays import strings
+from somcli.matching import Matched, Reader, Results
+from somcli.training.rows import by_owner
+from somcli.variants.lanes import compiled, single
+
+ROUNDING = 1e-5  # by which float32 sums may miss the vigilance
+CALL_WORK = 1_000_000_000  # a fraction of a second, so that Ctrl-C is heard
+
+
+class Resonance(NamedTuple):
+    vigilance: float
+    choice: float
+    commitment: float  # 0 for no learning
+
+
+def resonance(config: Config, learns: bool) -> Resonance:
+    return Resonance(config.vigilance or 0.0, config.choice or 0.0, (config.commitment or 0.0) * learns)
+
+
+def scaled(values: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return (values - box[0]) / np.where(box[1] > box[0], box[1] - box[0], 1)
+
+
+def coded(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Complement coding of scaled boxes, and of rows as boxes of no size."""
+    return single(np.hstack([low.clip(0, 1), 1 - high.clip(0, 1)]))
+
+
+def present(
+    inputs: np.ndarray, categories: np.ndarray, rule: Resonance
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Show coded rows in order. Gives the categories after that, each row's choice, and if it passed."""
+    chosen, passed, first = np.empty(len(inputs), np.int64), np.empty(len(inputs), bool), 0
+    while first < len(inputs):
+        count = len(categories)
+        part = slice(first, first := first + min(1024, CALL_WORK // ((count + 1024) * inputs.shape[1]) + 1))
+        room = np.concatenate([categories, inputs[part]]) if rule.commitment else categories
+        categories = room[: _present(inputs[part], room, count, rule, chosen[part], passed[part])]
+    return categories, chosen, passed
+
+
+@compiled(fastmath={"reassoc"})
+def _present(inputs: Any, categories: Any, count: int, rule: Resonance, chosen: Any, passed: Any) -> int:
+    width = inputs.shape[1]
+    for row in range(len(inputs)):
+        values = 0
+        for k in range(width):
+            values += inputs[row, k] == inputs[row, k]
+        needed = (rule.vigilance - ROUNDING) * values / 2
+        best, top = 0, -1.0
+        for category in range(count):
+            overlap, size = _compare(inputs, row * width, categories, category * width)
+            rank = overlap / (rule.choice + size) + 2 * (overlap >= needed)  # any that passes beats the rest
+            if rank > top:
+                best, top = category, rank
+        passed[row] = top >= 2
+        if rule.commitment:
+            rate = rule.commitment
+            if top < 2:
+                best, count, rate = count, count + 1, 1.0
+                for k in range(width):
+                    categories[best, k] = 1
+            for k in range(width):
+                if inputs[row, k] < categories[best, k]:
+                    categories[best, k] = rate * inputs[row, k] + (1 - rate) * categories[best, k]
+        chosen[row] = best
+    return count
+
+
+@inlined
+def _compare(inputs: Any, row: int, categories: Any, category: int) -> Any:
+    """`|I ∧ w|` and `|w|`, over the values that the row has."""
+    overlap = size = np.float32(0)
+    for k in range(inputs.shape[1]):
+        x, w = item(inputs, row + k), item(categories, category + k)
+        w = w if x == x else np.float32(0)
+        overlap += x if x < w else w
+        size += w
+    return overlap, size
+
+
+class CategoryReader(Reader):
+    labels_rows = True
+
+    @cached_property
+    def _categories(self) -> np.ndarray:
+        extras = self.model.extras
+        return coded(*(scaled(extras[name], extras["box"]) for name in ("category_low", "category_high")))
+
+    def categorize(
+        self, values: np.ndarray, units: np.ndarray, backend: Backend
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's category, and whether it passed. A unit that has none sends its rows to one that has."""
+        model, owners = self.model, self.model.extras["category_units"]
+        used, units = np.unique(owners), units.copy()
+        if len(strays := np.flatnonzero(~np.isin(units, used))):
+            hosts = replace(model.codebook, weights=model.weights[used])
+            units[strays] = used[backend.nearest(Chunk(values[strays]), hosts).units[:, 0]]
+        points = scaled(values, model.extras["box"])
+        categories, passed = np.zeros(len(values), np.int64), np.zeros(len(values), bool)
+        for unit, rows in by_owner(units):
+            own, inputs = np.flatnonzero(owners == unit), coded(points[rows], points[rows])
+            _, chosen, passed[rows] = present(inputs, self._categories[own], resonance(model.config, False))
+            categories[rows] = own[chosen]
+        return categories, passed
+
+    def results(self, matched: Matched, backend: Backend) -> Results:
+        extras, unmatched = self.model.extras, matched.units < 0
+        categories, passed = self.categorize(matched.values, matched.units, backend)
+        chosen = to_arrow(categories, unmatched)
+        results = {"bmu_cluster": chosen} if self.model.clusters is None else {}
+        if "category_labels" in extras:
+            results["bmu_label"] = strings(extras["category_labels"].tolist()).take(chosen)
+            results["bmu_confidence"] = to_arrow(extras["category_confidence"][categories], unmatched)
+        clipped = ((matched.values < extras["box"][0]) | (matched.values > extras["box"][1])).any(axis=1)
+        flags = {"bmu_novel": to_arrow(~passed, unmatched), "bmu_clipped": to_arrow(clipped, unmatched)}
+        return results | {"bmu_category": chosen} | flags

@@ -1,0 +1,204 @@
+"""gsom: a square grid that grows new cells at its boundary, as far as the spread factor asks."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.simd import WIDTH, absolute, bits, item, load, lowest_bit, store
+from somcli.config import Config
+from somcli.errors import ConfigError
+from somcli.graph import Graph
+from somcli.lattice import Lattice
+from somcli.neighborhoods import ROUNDING, cut_gaussian
+from somcli.schedules import Schedule
+from somcli.training.init import initial_weights
+from somcli.training.job import Algorithm, State
+from somcli.training.online import Rule, Scratch
+from somcli.variants.growth import warn_at_cap
+from somcli.variants.lanes import (
+    Lanes,
+    beside,
+    compiled,
+    fade,
+    from_lanes,
+    lowest,
+    measure,
+    pull,
+    pull_by_level,
+    single,
+    to_lanes,
+    weight_at,
+)
+from somcli.variants.terms import GROWN, OWN_NEIGHBORHOOD, REHEARSES
+
+SEED = Lattice(2, 2)
+DEFAULT_UNITS = 256
+STEPS_PER_UNIT = 10_000 / DEFAULT_UNITS
+ROUNDS = 5  # of growth, in the first half of training
+SMOOTHING = Schedule(0.1, 0.01), Schedule(1.5, 0.5)  # epsilon and delta in the second half
+MAX_DELTA = 100
+ERROR_SPREAD = 1.1
+SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
+
+
+class Cells(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    errors: np.ndarray
+    box: np.ndarray  # to which a new weight is clipped
+    threshold: float
+    cap: int
+
+
+class GrowingGrid(Rule):
+    @cached_property
+    def box(self) -> np.ndarray:
+        corners = np.vstack([self.job.box, *([self.job.earlier.weights] if self.job.earlier else [])])
+        return single(self.frame.enter(np.array([corners.min(axis=0), corners.max(axis=0)])))
+
+    def start(self) -> tuple[np.ndarray, Scratch]:
+        coords = self.job.earlier.layout.coords if self.job.earlier else SEED.coords
+        scratch = {"coords": coords, "totals": np.zeros(len(coords)), "denied": np.zeros(1)}
+        return initial_weights(self.job, SEED), scratch
+
+    def advance(self, scratch: Scratch, steps: np.ndarray, rows: np.ndarray) -> tuple[Scratch, np.ndarray]:
+        config, units, scores = self.config, len(scratch["working"]), np.empty(len(steps))
+        assert isinstance(config.spread_factor, float)
+        lanes = to_lanes(scratch["working"], min(config.units, units + len(SIDES) * len(steps)))
+        threshold = -len(self.job.columns) * np.log(config.spread_factor) * self.frame.stretch**2
+        x, y, errors = (beside(lanes, values) for values in (*scratch["coords"].T, scratch["totals"]))
+        cells = Cells(x, y, errors, self.box, float(threshold), config.units)
+        units, denied = _steps(
+            lanes, units, cells, single(self.frame.enter(rows)), *self._schedule(steps), scores
+        )
+        return {
+            "working": from_lanes(lanes, units),
+            "coords": np.column_stack([x, y])[:units].astype(np.int64),
+            "totals": errors[:units],
+            "denied": warn_at_cap(config, scratch["denied"], denied),
+        }, scores
+
+    def describe(self, state: State) -> State:
+        coords = state.scratch["coords"] - state.scratch["coords"].min(axis=0)
+        return replace(state, graph=Graph(coords, _edges(coords)))
+
+    def _schedule(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rates by step and lattice distance, and each step's place in its growth round, or -1."""
+        total = self.config.t_max or 0
+        length = max(1, total // (2 * ROUNDS))
+        places = np.where(steps < ROUNDS * length, steps % length, -1)
+        smoothed = np.maximum(steps - ROUNDS * length, 0)
+        epsilon, delta = (
+            np.where(
+                places < 0,
+                late.at(smoothed, total - ROUNDS * length),
+                early.at(np.maximum(places, 0), length),
+            )
+            for early, late in zip((self.config.epsilon, self.config.delta), SMOOTHING, strict=True)
+        )
+        distances = np.arange(int(delta.max() * (1 + ROUNDING)) + 1)
+        return single(epsilon[:, None] * cut_gaussian(distances, delta[:, None])), places
+
+
+def _edges(coords: np.ndarray) -> np.ndarray:
+    line = int(coords[:, 0].max()) + 2
+    keys = coords[:, 1] * line + coords[:, 0]
+    pairs = [np.intersect1d(keys, keys + step, True, return_indices=True)[1:] for step in (1, line)]
+    return np.sort(np.hstack(pairs).T, axis=1)
+
+
+@compiled()
+def _steps(lanes: Lanes, units: int, cells: Cells, rows: Any, rates: Any, places: Any, scores: Any) -> Any:
+    """Gives the units, and how often the cap stopped one from growing."""
+    denied = 0
+    for step in range(len(rows)):
+        if places[step] == 0:
+            fade(cells.errors, units, 0.0)
+        measure(lanes, units, rows, step, None)
+        winner = lowest(lanes.scores, units)
+        scores[step] = lanes.scores[winner]
+        x, y = cells.x[winner], cells.y[winner]
+        for first in range(0, units, WIDTH):
+            across, down = load(cells.x, first, WIDTH) - x, load(cells.y, first, WIDTH) - y
+            store(lanes.levels, first, absolute(across) + absolute(down))
+        pull_by_level(lanes, units, rates, step)
+        pull(lanes, units, rows, step)
+        if places[step] < 0:
+            continue
+        cells.errors[winner] += scores[step]
+        if cells.errors[winner] > cells.threshold:
+            cells.errors[winner], older, interior = cells.threshold / 2, units, True
+            for dx, dy in SIDES:
+                if _find(cells, older, x + dx, y + dy) < 0:
+                    interior = False
+                    if units == cells.cap:
+                        denied += 1
+                    else:
+                        _grow(lanes, cells, older, winner, dx, dy, units)
+                        units += 1
+            if interior:
+                for dx, dy in SIDES:
+                    cells.errors[_find(cells, older, x + dx, y + dy)] *= ERROR_SPREAD
+    return units, denied
+
+
+@inlined
+def _find(cells: Cells, units: int, x: float, y: float) -> int:
+    """The unit in a cell, or -1."""
+    for first in range(0, units, WIDTH):
+        found = bits((load(cells.x, first, WIDTH) == x) & (load(cells.y, first, WIDTH) == y))
+        if found and first + lowest_bit(found) < units:
+            return first + lowest_bit(found)
+    return -1
+
+
+@inlined
+def _grow(lanes: Lanes, cells: Cells, older: int, winner: int, dx: int, dy: int, new: int) -> None:
+    """The new weight lies midway to a unit beyond the cell, or else carries on from a neighbour's."""
+    x, y = cells.x[winner], cells.y[winner]
+    other, share = _find(cells, older, x + 2 * dx, y + 2 * dy), 0.5
+    for across, down in ((-dx, -dy), (dy, dx), (-dy, -dx)):
+        if other < 0:
+            other, share = _find(cells, older, x + across, y + down), -1.0
+    if other < 0:
+        other = winner
+    for k in range(lanes.weights.shape[1]):
+        w = item(lanes.weights, weight_at(lanes, winner, k))
+        w += share * (item(lanes.weights, weight_at(lanes, other, k)) - w)
+        store(
+            lanes.weights, weight_at(lanes, new, k), np.float32(min(max(w, cells.box[0, k]), cells.box[1, k]))
+        )
+    cells.x[new], cells.y[new], cells.errors[new], lanes.padding[new] = x + dx, y + dy, 0, 0
+
+
+def _plan(config: Config, rows: int) -> Config:
+    units = config.max_units or DEFAULT_UNITS
+    return config.replace(
+        max_units=units,
+        t_max=round(STEPS_PER_UNIT * max(units, DEFAULT_UNITS)) if config.t_max is None else config.t_max,
+        epsilon=config.epsilon.with_defaults(0.3, 0.05),
+        delta=config.delta.with_defaults(2, 1),
+    )
+
+
+def _check(config: Config) -> None:
+    if isinstance(config.spread_factor, tuple):
+        raise ConfigError("gsom takes one spread_factor; for a hierarchy of several, use algorithm tgsom")
+    if config.max_units and config.max_units < SEED.units:
+        raise ConfigError(f"gsom starts with {SEED.units} units; raise max_units")
+    if max(config.delta.start or 0, config.delta.end or 0) > MAX_DELTA:
+        raise ConfigError(f"gsom grows by local pulls; keep delta at {MAX_DELTA} or below")
+
+
+GSOM = Algorithm(
+    _plan,
+    GrowingGrid.train,
+    defaults=REHEARSES | {"init": "sample", "scale": "minmax", "max_units": None, "spread_factor": 0.5},
+    refuses=GROWN | OWN_NEIGHBORHOOD | {"scale": "measures its growth threshold on min-max scaled features"},
+    check=_check,
+    continues=("gsom",),
+    cpu_only="steps",
+)

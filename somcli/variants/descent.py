@@ -1,0 +1,211 @@
+"""ts-som's search: on each level, only the children of the winner above and of its neighbours compete."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from somcli.backends.base import Backend, Chunk, Codebook, Matches
+from somcli.backends.cpu.compiler import inlined, read_only
+from somcli.backends.cpu.simd import (
+    aligned,
+    bits,
+    item,
+    lesser,
+    load,
+    lowest_bit,
+    smallest,
+    spread,
+    store,
+    where,
+)
+from somcli.errors import log
+from somcli.formats.tables import to_arrow
+from somcli.formats.tables.arrays import strings
+from somcli.machine import usable_threads
+from somcli.matching import Matched, Matcher, Reader, Results
+from somcli.variants.lanes import compiled
+from somcli.variants.levels import CIRCLE, FAMILY, Levels
+
+LANES = 16  # four features of a family's four children
+CANDIDATES = 32  # room for a circle of families
+THREAD_CELLS = 100_000
+
+
+class Pyramid(NamedTuple):
+    families: np.ndarray  # parents by features by FAMILY, float32, as seen from the root
+    children: np.ndarray
+    circles: np.ndarray
+    nodes: np.ndarray  # the weights, in the input's own units
+    factor: np.ndarray
+    stretch: float
+
+
+class Descent(NamedTuple):
+    paths: np.ndarray  # rows by levels descended: the winning nodes, or -1 for a row with no value
+    seconds: np.ndarray  # the runner-up on the last level
+    distances: np.ndarray  # to the last winner
+    evaluated: np.ndarray  # how many nodes each row was compared with
+
+
+def lay_out(levels: Levels, nodes: np.ndarray, factor: np.ndarray) -> Pyramid:
+    """`nodes` are the weights of the top few levels, or of all."""
+    parents = levels.starts[np.searchsorted(levels.starts, len(nodes)) - 1]
+    children, features = levels.children[:parents], nodes.shape[1]
+    points = (nodes - nodes[0]) * factor
+    stretch = 2.0 ** -int(np.frexp(abs(points[1]).max())[1])  # to a size that float32 can square
+    families = aligned((parents, -(-features // FAMILY) * FAMILY, FAMILY), np.float32)
+    families[:, features:] = 0
+    with np.errstate(over="ignore"):
+        families[:, :features] = (points * stretch).astype(np.float32)[children].transpose(0, 2, 1)
+    return Pyramid(families, children, levels.circles, np.array(nodes, float, order="C"), factor, stretch)
+
+
+def descend(
+    pyramid: Pyramid, values: np.ndarray, starts: np.ndarray, depth: int, backend: Backend
+) -> Descent:
+    """Go down `depth` levels, each row from its own node, on as many threads as the backend has."""
+    rows, search = len(values), _kernel(values.dtype)
+    found = Descent(
+        np.empty((rows, depth), np.int32), np.empty(rows, np.int32), np.empty(rows), np.empty(rows, np.int32)
+    )
+
+    def search_piece(piece: slice) -> None:
+        scratch = aligned((pyramid.families[0].size + LANES + CANDIDATES,), np.float32)
+        scratch[:] = 0
+        search(
+            pyramid,
+            read_only(values[piece]),
+            starts[piece],
+            scratch,
+            Descent(*(part[piece] for part in found)),
+        )
+
+    threads = max(1, min(getattr(backend, "threads", 0) or usable_threads(), values.size // THREAD_CELLS))
+    size = -(-rows // threads) or 1
+    with ThreadPoolExecutor(threads) as pool:
+        list(
+            (pool.map if threads > 1 else map)(
+                search_piece, [slice(at, at + size) for at in range(0, rows, size)]
+            )
+        )
+    return found
+
+
+@cache
+def _kernel(dtype: np.dtype) -> Any:
+    @compiled(dtype, fastmath={"reassoc"})
+    def go_down(pyramid: Pyramid, values: Any, starts: Any, scratch: Any, found: Descent) -> None:
+        """`scratch` holds the row with each feature four times over, one family's sums, and the scores."""
+        features, scores = values.shape[1], len(scratch) - CANDIDATES
+        for row in range(len(values)):
+            present, like = False, load(scratch, 0, FAMILY)
+            for k in range(features):
+                x = item(values, row * features + k) - item(pyramid.nodes, k)
+                store(scratch, k * FAMILY, spread(x * (item(pyramid.factor, k) * pyramid.stretch), like))
+                present |= x == x
+            node = above = starts[row]
+            best = evaluated = 0
+            for level in range(found.paths.shape[1]):
+                evaluated += _score_circle(pyramid, node, scratch)
+                above, best = node, _lowest(scratch, scores)
+                node = _candidate(pyramid, above, best)
+                found.paths[row, level] = node if present else -1
+            scratch[scores + best] = np.inf
+            found.seconds[row] = _candidate(pyramid, above, _lowest(scratch, scores)) if present else -1
+            score = 0.0
+            for k in range(features):
+                gap = item(values, row * features + k) - item(pyramid.nodes, node * features + k)
+                score += (gap * item(pyramid.factor, k)) ** 2 if gap == gap else 0.0
+            found.distances[row], found.evaluated[row] = np.sqrt(score) if present else np.nan, evaluated
+
+    return go_down
+
+
+@inlined
+def _score_circle(pyramid: Pyramid, node: int, scratch: Any) -> int:
+    """A candidate's score is finite even if it overflows, and every other place's is infinite."""
+    length, evaluated = pyramid.families.shape[1] * FAMILY, 0
+    scores = length + LANES
+    store(scratch, scores, spread(np.inf, load(scratch, scores, CANDIDATES)))
+    for member in range(CIRCLE):
+        parent = item(pyramid.circles, node * CIRCLE + member)
+        if parent >= 0:
+            sums = spread(0, load(scratch, 0, LANES))
+            for at in range(0, length, LANES):
+                x = load(scratch, at, LANES)
+                gap = where(x == x, load(pyramid.families, parent * length + at, LANES) - x, 0)
+                sums = sums + gap * gap
+            store(scratch, length, sums)
+            halves = load(scratch, length, FAMILY) + load(scratch, length + FAMILY, FAMILY)
+            score = halves + (
+                load(scratch, length + 2 * FAMILY, FAMILY) + load(scratch, length + 3 * FAMILY, FAMILY)
+            )
+            store(scratch, scores + member * FAMILY, lesser(score, 3e38))
+            evaluated += FAMILY
+            if item(pyramid.children, FAMILY - 1) < 0:  # along a chain, two children each
+                store(scratch, scores + member * FAMILY + 2, spread(np.inf, load(scratch, 0, 2)))
+                evaluated -= 2
+    return evaluated
+
+
+@inlined
+def _lowest(scratch: Any, start: int) -> int:
+    scores = load(scratch, start, CANDIDATES)
+    return lowest_bit(bits(scores == smallest(scores)))
+
+
+@inlined
+def _candidate(pyramid: Pyramid, above: int, place: int) -> Any:
+    return item(
+        pyramid.children, item(pyramid.circles, above * CIRCLE + place // FAMILY) * FAMILY + place % FAMILY
+    )
+
+
+_LAID_OUT: WeakKeyDictionary[Codebook, tuple[Levels, Pyramid]] = WeakKeyDictionary()
+
+
+class DescentReader(Reader):
+    def descend(self, values: np.ndarray, backend: Backend) -> tuple[Levels, Descent]:
+        model = self.model
+        if model.codebook not in _LAID_OUT:
+            assert model.config.size
+            levels, nodes = Levels(model.config.size), np.vstack([model.extras["pyramid"], model.weights])
+            _LAID_OUT[model.codebook] = levels, lay_out(levels, nodes, model.codebook.factor)
+        levels, pyramid = _LAID_OUT[model.codebook]
+        return levels, descend(pyramid, values, np.zeros(len(values), np.int32), levels.depth, backend)
+
+    @property
+    def exact(self) -> bool:
+        return self.model.config.search == "exact"
+
+    def nearest(self, chunk: Chunk, backend: Backend, count: int = 1) -> Matches:
+        if self.exact:
+            return super().nearest(chunk, backend, count)
+        levels, found = self.descend(chunk.values, backend)
+        nodes = np.column_stack([found.paths[:, -1], found.seconds][:count])
+        return Matches(np.maximum(nodes - levels.starts[-2], -1), found.distances)
+
+    def read(self, matcher: Matcher, batches: Iterable[Matched]) -> Iterator[tuple[Matched, Results]]:
+        if not self.exact:
+            log.info(
+                "ts-som descends its tree on the CPU, which may miss the nearest unit; see `somcli inspect`"
+            )
+        return super().read(matcher, batches)
+
+    def results(self, matched: Matched, backend: Backend) -> Results:
+        """The winner on each level from the root down, such as `/0/2/9`."""
+        import pyarrow.compute as pc
+
+        if self.exact:
+            return {}
+        levels, found = self.descend(matched.values, backend)
+        winners = [
+            to_arrow(units, matched.units < 0).cast("string")
+            for units in (found.paths - levels.starts[1:-1]).T
+        ]
+        root, slash = strings(["/0", "/"])
+        return {"bmu_path": pc.binary_join_element_wise(root, *winners, slash)}

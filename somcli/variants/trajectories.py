@@ -1,0 +1,177 @@
+"""som-mlp: the map turns each sequence into a path, and a small network learns the paths' classes."""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from somcli.backends.base import Chunk
+from somcli.config import Config
+from somcli.errors import ConfigError, DataError
+from somcli.formats.tables import Table
+from somcli.matching import Matcher
+from somcli.model import Model
+from somcli.training import online
+from somcli.training.job import Algorithm, Job
+from somcli.training.labels import LabelCoder
+from somcli.variants.hybrids import plan_small_map
+from somcli.variants.sequences import Sequences, trajectories
+from somcli.variants.terms import REHEARSES
+
+RATE, MOMENTUM, WEIGHT_DECAY = 0.1, 0.9, 1e-4
+KEPT_PER_CLASS = 50  # paths in the model, with which a later run keeps the class in mind
+LAYERS = ("hidden_weights", "output_weights", "hidden_bias", "output_bias")
+
+
+class Examples(NamedTuple):
+    """Labelled sequences, frame by frame."""
+
+    units: np.ndarray
+    owners: np.ndarray  # each frame's sequence, numbered from 0 without gaps
+    labels: np.ndarray  # each sequence's class
+
+
+def _finish(model: Model, job: Job, table: Table) -> Model:
+    old = job.earlier if job.earlier and job.earlier.config.algorithm == "som-mlp" else None
+    examples = _read(model, job, table)
+    if old:
+        examples = _with_kept_paths(examples, old, model, job)
+    classes, targets = np.unique(examples.labels, return_inverse=True)
+    if len(classes) < 2:
+        raise DataError(
+            f"som-mlp needs two classes or more in column {job.config.label!r}; choose another --label"
+        )
+    inputs = trajectories(model, examples.units, examples.owners)
+    network = _train(job, inputs, targets, _first_network(job, classes, old))
+
+    shuffled = job.random("kept paths").permutation(len(targets))
+    kept = np.concatenate(
+        [shuffled[targets[shuffled] == target][:KEPT_PER_CLASS] for target in range(len(classes))]
+    )
+    paths = {
+        "kept_paths": _thinned(examples, job.config.path_points or 1)[kept],
+        "kept_classes": targets[kept],
+    }
+    return replace(model, extras={"classes": classes, **network, **paths}).with_facts(sequences=len(targets))
+
+
+def _read(model: Model, job: Job, table: Table) -> Examples:
+    """The table once more, since the training rows do not say which sequence they belong to."""
+    assert job.config.label
+    matcher, coder = Matcher(model, table), LabelCoder(job.config.na)
+    matcher.backend = job.backend
+    (label,), grouping = table.find([job.config.label]), matcher.reader.others(table)
+    sequences = Sequences(grouping[0] if grouping else None)
+    parts = [
+        (matched.units, sequences.of(matched), coder.encode(matched.batch.others.column(label)))
+        for matched in matcher.batches([label, *grouping])
+    ]
+    units, owners, codes = map(np.concatenate, zip(*parts, strict=True))
+    labels = np.full(sequences.count, -1)
+    np.maximum.at(labels, owners, codes)
+    for row in np.flatnonzero((codes >= 0) & (codes != labels[owners]))[:1]:
+        first, second = coder.classes[codes[row]], coder.classes[labels[owners[row]]]
+        raise DataError(
+            f"sequence {list(sequences.names)[owners[row]]!r} is labelled both {first!r} and {second!r}; "
+            "give each sequence one label"
+        )
+    usable = (units >= 0) & (labels[owners] >= 0)
+    used, owners = np.unique(owners[usable], return_inverse=True)
+    return Examples(units[usable], owners, np.array(coder.classes, dtype=str)[labels[used]])
+
+
+def _thinned(examples: Examples, points: int) -> np.ndarray:
+    """Sequences by points: the winners at even steps in time."""
+    lengths = np.bincount(examples.owners)[:, None]
+    frames = (
+        np.cumsum(lengths)[:, None] - lengths + np.rint((lengths - 1) * np.linspace(0, 1, points)).astype(int)
+    )
+    return examples.units[np.argsort(examples.owners, kind="stable")][frames]
+
+
+def _with_kept_paths(examples: Examples, old: Model, model: Model, job: Job) -> Examples:
+    """With the earlier model's paths, as they run across the map now."""
+    paths = old.extras["kept_paths"]
+    heirs = job.backend.nearest(Chunk(old.weights), model.codebook).units[:, 0]
+    owners = len(examples.labels) + np.arange(len(paths)).repeat(paths.shape[1])
+    kept = Examples(heirs[paths.ravel()], owners, old.extras["classes"][old.extras["kept_classes"]])
+    return Examples(*map(np.concatenate, zip(examples, kept, strict=True)))
+
+
+def _first_network(job: Job, classes: np.ndarray, old: Model | None) -> dict[str, np.ndarray]:
+    """Normal weights of variance 1 / fan-in. An earlier network of the same shape is carried on."""
+    random, inputs, hidden = job.random("network"), 2 * (job.config.path_points or 1), job.config.hidden or 1
+    network = {
+        "hidden_weights": random.normal(0, inputs**-0.5, (inputs, hidden)),
+        "output_weights": random.normal(0, hidden**-0.5, (hidden, len(classes))),
+        "hidden_bias": np.zeros(hidden),
+        "output_bias": np.zeros(len(classes)),
+    }
+    if old and old.extras["hidden_weights"].shape == (inputs, hidden):
+        _, places, known = np.intersect1d(classes, old.extras["classes"], return_indices=True)
+        network |= {name: old.extras[name] for name in ("hidden_weights", "hidden_bias")}
+        for name in ("output_weights", "output_bias"):
+            network[name][..., places] = old.extras[name][..., known]
+    return network
+
+
+def _train(
+    job: Job, inputs: np.ndarray, targets: np.ndarray, first: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Full-batch descent with momentum. For two classes scikit-learn has one output: their logits' gap."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
+    epochs, binary = job.config.epochs or 1, targets.max() == 1
+    network = MLPClassifier(
+        (job.config.hidden,),
+        "tanh",
+        solver="sgd",
+        alpha=WEIGHT_DECAY * len(inputs),
+        batch_size=len(inputs),
+        learning_rate_init=RATE,
+        momentum=MOMENTUM,
+        nesterovs_momentum=False,
+        shuffle=False,
+        max_iter=1,
+        n_iter_no_change=epochs + 1,
+        warm_start=True,
+        random_state=0,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("error", "Training interrupted")  # which is all that it makes of Ctrl-C
+        try:
+            network.fit(inputs, targets)  # only to set it up, since it takes no starting weights
+            for name, layer in zip(LAYERS, network.coefs_ + network.intercepts_, strict=True):
+                layer[...] = np.diff(first[name]) if binary and "output" in name else first[name]
+            network.set_params(max_iter=epochs).fit(inputs, targets)
+        except UserWarning as warning:
+            raise KeyboardInterrupt from warning
+    return {
+        name: (np.concatenate([-layer, layer], axis=-1) / 2 if binary and "output" in name else layer).astype(
+            float
+        )
+        for name, layer in zip(LAYERS, network.coefs_ + network.intercepts_, strict=True)
+    }
+
+
+def _check(config: Config) -> None:
+    if config.label is None:
+        raise ConfigError("som-mlp learns the classes of sequences; name their column with --label")
+    if config.sequence == config.label:
+        raise ConfigError("the label cannot also group the sequences; give --sequence a column of their ids")
+    if not config.epochs:
+        raise ConfigError("som-mlp trains its network for `epochs`; set that to 1 or more")
+
+
+SOM_MLP = Algorithm(
+    plan_small_map,
+    online.train,
+    defaults=REHEARSES | {"size": (6, 6), "epochs": 300, "sequence": None, "path_points": 16, "hidden": 32},
+    refuses={"weight": "learns from whole sequences, which a row's weight does not fit"},
+    check=_check,
+    cpu_only="network",
+    finish=_finish,
+)

@@ -1,0 +1,194 @@
+"""sconn and tgsom: a row too far from every unit gives the nearest one a child."""
+
+import math
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from somcli.backends.cpu.simd import item, store
+from somcli.config import OWN_INIT, Config
+from somcli.errors import ConfigError
+from somcli.schedules import Schedule
+from somcli.training.defaults import MAX_DEFAULT_UNITS
+from somcli.training.job import Algorithm, State
+from somcli.training.online import Rule, Scratch
+from somcli.variants.drawing import radial
+from somcli.variants.growth import constant_rate, warn_at_cap
+from somcli.variants.lanes import (
+    Lanes,
+    beside,
+    compiled,
+    edge_ends,
+    from_lanes,
+    lowest,
+    measure,
+    pull,
+    pull_by_edge,
+    single,
+    to_lanes,
+    weight_at,
+)
+from somcli.variants.terms import GROWN, MAY_REHEARSE, OWN_RADIUS, OWN_START
+
+RATE = 0.05
+LEAST_STEPS = 10_000
+STEPS_PER_UNIT = 50
+GROWING = 0.8  # the share of training in which units are born
+FALLING = 0.5  # and in which sconn's level falls
+LAST_RATE = 0.1  # of the rate when growth ends
+TIGHTEN, LOOSEN = 0.995, 1.5  # a unit's own level, when it adapts and when it has a child
+
+
+class Tree(NamedTuple):
+    ends: np.ndarray  # the edges, as pairs of parent and child
+    levels: np.ndarray  # each unit's own
+    born: np.ndarray  # at which step of this run
+    cap: int
+    birth_step: float
+    neighbor_share: float
+    own_levels: bool
+    tightest: float
+    loosest: float
+
+
+class TreeGrowth(Rule):
+    @cached_property
+    def spread(self) -> float:
+        """The distance in which levels are measured. New rows of one kind must not shrink it."""
+        earlier = self.job.earlier
+        return max(self.job.spread, float(earlier.extras["spread"]) if earlier else 0)
+
+    @property
+    def growing_steps(self) -> int:
+        return round(GROWING * (self.config.t_max or 0))
+
+    def start(self) -> tuple[np.ndarray, Scratch]:
+        job, denied = self.job, np.zeros(1)
+        if job.earlier:
+            saved = job.earlier.extras
+            tree = {name: saved[name].astype(np.int64) for name in ("parents", "stages")}
+            return job.earlier.weights, {
+                **tree,
+                "levels": saved["levels"] * self.frame.stretch,
+                "denied": denied,
+            }
+        root = {"parents": np.array([-1]), "stages": np.array([0]), "levels": self._levels(np.array([0]))}
+        return job.moments.mean[None], {**root, "denied": denied}
+
+    def advance(self, scratch: Scratch, steps: np.ndarray, rows: np.ndarray) -> tuple[Scratch, np.ndarray]:
+        config, older, scores = self.config, len(scratch["working"]), np.empty(len(steps))
+        room = min(config.units, older + len(steps))
+        lanes, unit = to_lanes(scratch["working"], room), self.spread * self.frame.stretch
+        tree = Tree(
+            edge_ends(np.column_stack([scratch["parents"], np.arange(older)])[1:], room),
+            beside(lanes, scratch["levels"]),
+            np.zeros(room, dtype=np.int64),
+            config.units,
+            config.birth_step or 1.0,
+            config.neighbor_share or 0.0,
+            bool(config.own_levels),
+            (config.level.end or 0) * unit,
+            (config.level.start or 0) * unit,
+        )
+        limits = np.where(steps < self.growing_steps, self._levels(steps), np.inf)
+        units, denied = _steps(
+            lanes, older, tree, single(self.frame.enter(rows)), self._rates(steps), limits, scores
+        )
+        first_stage = self.job.earlier.extras["stages"].max() + 1 if self.job.earlier else 0
+        return {
+            "working": from_lanes(lanes, units),
+            "parents": np.append(-1, tree.ends[: 2 * units - 2 : 2].astype(np.int64)),
+            "stages": np.append(scratch["stages"], first_stage + self._stages(steps[tree.born[older:units]])),
+            "levels": tree.levels[:units] if config.own_levels else self._levels(steps[-1:]).repeat(units),
+            "denied": warn_at_cap(config, scratch["denied"], denied),
+        }, scores
+
+    def describe(self, state: State) -> State:
+        scratch = state.scratch
+        extras = {name: scratch[name] for name in ("parents", "stages")}
+        extras |= {
+            "levels": scratch["levels"].astype(float) / self.frame.stretch,
+            "spread": np.array(self.spread),
+        }
+        return replace(state, graph=radial(scratch["parents"]), extras=extras)
+
+    def _stages(self, steps: np.ndarray) -> np.ndarray:
+        """Which of the spread factors each step grows by."""
+        count = np.size(self.config.spread_factor or 0)
+        return np.minimum(steps * (count / max(self.growing_steps, 1)), count - 1).astype(np.int64)
+
+    def _levels(self, steps: np.ndarray) -> np.ndarray:
+        config, unit = self.config, self.spread * self.frame.stretch
+        if config.spread_factor:
+            return unit * (1 - np.atleast_1d(config.spread_factor)[self._stages(steps)])
+        falling = max(2, round(FALLING * (config.t_max or 0)))
+        # A tree that goes on stays at its last level: a wide one would drag old units over to the new rows.
+        return unit * config.level.at(np.clip(steps, falling * config.continues - 1, falling - 1), falling)
+
+    def _rates(self, steps: np.ndarray) -> np.ndarray:
+        growing, total = max(self.growing_steps, 1), self.config.t_max or 0
+        settled = np.maximum(steps - growing, 0) / max(total - growing - 1, 1)
+        return self.config.epsilon.at(np.minimum(steps, growing - 1), growing) * LAST_RATE**settled
+
+
+@compiled()
+def _steps(lanes: Lanes, units: int, tree: Tree, rows: Any, rates: Any, limits: Any, scores: Any) -> Any:
+    """Gives the units, and how often the cap stopped a birth. An infinite limit ends growth."""
+    denied = 0
+    for step in range(len(rows)):
+        measure(lanes, units, rows, step, None)
+        winner = lowest(lanes.scores, units)
+        scores[step] = lanes.scores[winner]
+        if limits[step] < np.inf:
+            level = tree.levels[winner] if tree.own_levels else limits[step]
+            if scores[step] > level * level:
+                if units < tree.cap:
+                    for k in range(rows.shape[1]):
+                        w, x = item(lanes.weights, weight_at(lanes, winner, k)), rows[step, k]
+                        child = x + (1 - tree.birth_step) * (w - x) if x == x else w
+                        store(lanes.weights, weight_at(lanes, units, k), np.float32(child))
+                    tree.ends[2 * units - 2], tree.ends[2 * units - 1] = winner, units
+                    tree.levels[winner] = tree.levels[units] = min(tree.loosest, LOOSEN * level)
+                    tree.born[units], lanes.padding[units] = step, 0
+                    units += 1
+                    continue
+                denied += 1
+            tree.levels[winner] = max(tree.tightest, TIGHTEN * level)
+            pull_by_edge(lanes, tree.ends, 2 * units - 2, winner, rates[step] * tree.neighbor_share)
+        lanes.pulls[winner] = rates[step]
+        pull(lanes, units, rows, step)
+    return units, denied
+
+
+def _plan(config: Config, rows: int) -> Config:
+    units = config.max_units or min(math.ceil(5 * rows**0.5), MAX_DEFAULT_UNITS)
+    t_max = max(LEAST_STEPS, STEPS_PER_UNIT * units) * np.size(config.spread_factor or 0)
+    config = constant_rate(config, RATE).replace(
+        max_units=units, t_max=t_max if config.t_max is None else config.t_max
+    )
+    if config.algorithm == "tgsom":
+        return config
+    return config.replace(level=config.level.with_defaults(2, 0.01 if config.own_levels else 0.3))
+
+
+def _check(config: Config) -> None:
+    if (np.diff(np.atleast_1d(config.spread_factor or 0)) <= 0).any():
+        raise ConfigError("a hierarchy grows from coarse to fine; give spread_factor in rising order")
+    if config.own_levels and config.level.decay != Schedule().decay:
+        raise ConfigError("with own_levels, each unit's level follows its wins; leave level.decay unset")
+
+
+_DEFAULTS = MAY_REHEARSE | {"init": OWN_INIT, "max_units": None, "neighbor_share": 0.01}
+_variant = partial(
+    Algorithm,
+    _plan,
+    TreeGrowth.train,
+    refuses=GROWN | OWN_RADIUS | OWN_START,
+    check=_check,
+    continues=("sconn", "tgsom"),
+    cpu_only="steps",
+)
+SCONN = _variant(defaults=_DEFAULTS | {"level": None, "own_levels": False, "birth_step": 0.85})
+TGSOM = _variant(defaults=_DEFAULTS | {"spread_factor": 0.5})
