@@ -99,11 +99,6 @@ def _job(rows: Rows, census: Census, brief: Brief, host: Host, memory: int, repo
 def _check_rows(job: Job, table: Table, intake: Intake) -> None:
     for index in np.flatnonzero(job.census.gaps == job.rows.count)[:1]:
         raise DataError(f"column {job.columns[index]!r} has no values; leave it out with --exclude")
-    if algorithm(job.config.algorithm).needs_whole_rows and job.census.gaps.any():
-        raise DataError(
-            f"{job.config.algorithm} needs whole rows, and column {job.columns[job.census.gaps.argmax()]!r} "
-            "has missing values; fill them, leave it out with --exclude, or use another algorithm"
-        )
     first = job.sample.values[:100]
     if (
         not job.earlier
@@ -156,7 +151,8 @@ def _finish(job: Job, state: State) -> Model:
     matches = reader(model).nearest(survey, job.backend, min(2, len(model.weights)))
     model = replace(model, record=record, hits=tally.hits)
     links = count_pairs(matches.units.min(axis=1), matches.units.max(axis=1), survey.weights)
-    model = replace(model, links=links, distance_quantiles=distance_quantiles(model, survey, matches))
+    quantiles = distance_quantiles(model, survey, matches, job.backend)
+    model = replace(model, links=links, distance_quantiles=quantiles)
     if job.config.label is not None or (job.earlier and job.earlier.labels is not None):
         model = with_labels(model, tally.votes, job.backend, job.earlier)
     return model

@@ -83,12 +83,15 @@ class Matcher:
 
     def match(self, batch: Batch) -> Matched:
         values = self.features.of(batch)
-        units, distances = self.nearest(Chunk(values))
+        units, distances = self._find(Chunk(values), 1)
         if not distances.max(initial=0) < FAR:
             self.features.check_range(batch, values, self.model.codebook)
         return Matched(batch, values, units[:, 0], distances)
 
     def nearest(self, chunk: Chunk, count: int = 1) -> Matches:
+        return self._find(chunk, count)
+
+    def _find(self, chunk: Chunk, count: int) -> Matches:
         if self.backend is None:
             share = self.table.fraction_read
             rows = max(len(chunk.values), 1) / share if share else 0

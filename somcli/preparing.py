@@ -28,11 +28,11 @@ class Brief:
 
 def make_brief(settings: Settings) -> Brief:
     settings = settings.given()
-    config = settings.validate()
-    if config.continues:
-        brief = _continuing(settings, _load(config.init))
+    start = replace(settings, values={"init": settings.values.get("init")}).validate()
+    if start.continues:
+        brief = _continuing(settings, _load(start.init))
     else:
-        brief = Brief(_defaults(config).then(settings).validate())
+        brief = Brief(_defaults(settings.validate()).then(settings).validate())
     _check(brief.config)
     return brief
 

@@ -39,6 +39,13 @@ class Job:
         assert self.config.columns
         return self.config.columns
 
+    @property
+    def earlier_alike(self) -> Model | None:
+        """The earlier model, if it is this algorithm's and so has its extras."""
+        return (
+            self.earlier if self.earlier and self.earlier.config.algorithm == self.config.algorithm else None
+        )
+
     @cached_property
     def lattice(self) -> Lattice:
         return self.config.lattice()
@@ -126,7 +133,6 @@ class Algorithm:
     refuses: Mapping[str, str] = field(default_factory=dict)  # keys that must keep their default, and why
     check: Callable[[Config], None] = lambda config: None  # refuses anything else, before data is read
     continues: tuple[str, ...] = ()  # the algorithms whose models it goes on from; if none, any lattice
-    needs_whole_rows: bool = False
 
     # How it runs
     work: Callable[[Config], tuple[int, int]] = _plain_work  # the passes and steps that a backend takes

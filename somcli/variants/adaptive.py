@@ -67,12 +67,12 @@ class TimeAdaptive(Rule):
 
     @cached_property
     def gains(self) -> Gains:
-        keys = [getattr(self.config, key) for key in Gains._fields[:-1]]
-        return Gains(*keys, float(self.job.lattice.radii[-1]))  # type: ignore[call-arg]
+        keys = {key: getattr(self.config, key) for key in Gains._fields if key != "widest"}
+        return Gains(**keys, widest=float(self.job.lattice.radii[-1]))
 
     def start(self) -> tuple[np.ndarray, Scratch]:
         job, units = self.job, self.config.units
-        saved = job.earlier.extras if job.earlier else {}
+        saved = job.earlier_alike.extras if job.earlier_alike else {}
         return initial_weights(job), {
             "rates": saved.get("rates", np.full(units, FIRST_RATE)),
             "widths": saved.get("widths", np.full(units, self.gains.widest / 2)),

@@ -23,7 +23,7 @@ MAX_CATEGORIES = 100_000
 
 
 def _finish(model: Model, job: Job, table: Table) -> Model:
-    old = job.earlier if job.earlier and job.earlier.config.algorithm == "som-art" else None
+    old = job.earlier_alike
     corners = np.vstack([job.box, *([old.extras["box"]] if old else [])])
     box = np.array([corners.min(axis=0), corners.max(axis=0)])
     by_unit: dict[int, np.ndarray] = defaultdict(lambda: np.empty((0, 2 * len(job.columns)), np.float32))

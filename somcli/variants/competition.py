@@ -47,6 +47,11 @@ class Contest(NamedTuple):
 class LatticeRule(Rule):
     kind: int
 
+    @property
+    def tracks(self) -> bool:
+        """Whether the model keeps each unit's share of the wins."""
+        return self.config.algorithm in ("sofm-c", "dsom")
+
     @cached_property
     def grid(self) -> Grid:
         return grid_of(self.job.lattice, self.job.lattice.levels)
@@ -61,7 +66,7 @@ class LatticeRule(Rule):
 
     def start(self) -> tuple[np.ndarray, Scratch]:
         even = np.full(self.config.units, 1 / self.config.units)
-        saved = self.job.earlier.extras if self.job.earlier else {}
+        saved = old.extras if (old := self.job.earlier_alike) and self.tracks else {}
         return initial_weights(self.job), {"win_shares": saved.get("win_shares", even)}
 
     def advance(self, scratch: Scratch, steps: np.ndarray, rows: np.ndarray) -> tuple[Scratch, np.ndarray]:
@@ -73,7 +78,7 @@ class LatticeRule(Rule):
         return {"working": from_lanes(lanes, units), "win_shares": shares[:units]}, scores
 
     def describe(self, state: State) -> State:
-        kept = {"win_shares": state.scratch["win_shares"]} if self.config.win_rate else {}
+        kept = {"win_shares": state.scratch["win_shares"]} if self.tracks else {}
         return replace(state, extras=kept)
 
 
@@ -95,7 +100,7 @@ class Expansion(LatticeRule):
         centred = Frame(job.moments.mean, job.space.factor, 1)
 
         def farthest(chunk: Chunk) -> list[float]:
-            return [float(np.linalg.norm(centred.enter(chunk.values), axis=1).max())]
+            return [float(np.linalg.norm(np.nan_to_num(centred.enter(chunk.values)), axis=1).max())]
 
         reach = job.rows.total(farthest) + (farthest(Chunk(job.earlier.weights)) if job.earlier else [])
         stretch = self.radius / (max(reach) or 1)
@@ -177,23 +182,26 @@ def _pull_and_expand(lanes: Lanes, units: int, rows: Any, step: int) -> None:
     """Lift the row and the weight onto the unit sphere, interpolate there, and drop the extra coordinate."""
     features, depth = rows.shape[1], 1.0
     for feature in range(features):
-        depth -= rows[step, feature] ** 2
+        x = rows[step, feature]
+        depth -= x * x if x == x else 0
     height = np.sqrt(max(depth, 0.0))
     for first in range(0, units, WIDTH):
         rate = load(lanes.pulls, first, WIDTH)
         if bits(rate > 0):
             room = one = spread(1, rate)
             for feature in range(features):
-                w = load(lanes.weights, first * features + feature * WIDTH, WIDTH)
-                room = room - w * w
+                if rows[step, feature] == rows[step, feature]:
+                    w = load(lanes.weights, first * features + feature * WIDTH, WIDTH)
+                    room = room - w * w
             # Twice kappa is the squared chord, which in this form loses no digits.
             rise = root(greater(room, 0)) - height
             chord = lesser(load(lanes.scores, first, WIDTH) + rise * rise, 4)
             growth = one / root(greater(one - rate * (one - rate) * chord, TINY))
             for feature in range(features):
-                at = first * features + feature * WIDTH
-                w = load(lanes.weights, at, WIDTH)
-                store(lanes.weights, at, (w - rate * (w - item(rows, step * features + feature))) * growth)
+                x, at = item(rows, step * features + feature), first * features + feature * WIDTH
+                if x == x:
+                    w = load(lanes.weights, at, WIDTH)
+                    store(lanes.weights, at, (w - rate * (w - x)) * growth)
             store(lanes.pulls, first, spread(0, rate))
 
 
@@ -213,4 +221,4 @@ _variant = partial(
 )
 SOFM_C = _variant(Conscience.train, defaults=REHEARSES | {"conscience": 32, "win_rate": 0.001})
 DSOM = _variant(Diffusion.train, defaults=REHEARSES | {"group": 4, "diffusion": 1, "win_rate": 0.01})
-ESOM = _variant(Expansion.train, defaults=REHEARSES | {"ball_radius": 0.99}, needs_whole_rows=True)
+ESOM = _variant(Expansion.train, defaults=REHEARSES | {"ball_radius": 0.99})

@@ -129,8 +129,7 @@ def _finish(model: Model, job: Job, table: Table) -> Model:
     exact = job.backend.nearest(job.sample, model.codebook).distances
     return replace(model, extras={**model.extras, "mass": mass}).with_facts(
         search=model.config.search,
-        descent_agreement=float(np.mean(descended <= exact * (1 + 1e-5))),
-        agreement_rows=len(exact),
+        agreement_on_training_rows=float(np.mean(descended <= exact * (1 + 1e-5))),
     )
 
 

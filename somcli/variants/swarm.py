@@ -30,7 +30,7 @@ def _train(job: Job, state: State | None) -> Iterator[State]:
     total = config.t_max + config.iterations
     if state is None or "places" not in state.scratch:
         for state in _first_stage(config)(job, state):  # noqa: B020
-            yield replace(state, total=total, extras={})
+            yield replace(state, total=total)
         assert state
         state = State(state.done, total, state.weights, state.curve, _scatter(job, state.weights))
 

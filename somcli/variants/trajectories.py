@@ -33,7 +33,7 @@ class Examples(NamedTuple):
 
 
 def _finish(model: Model, job: Job, table: Table) -> Model:
-    old = job.earlier if job.earlier and job.earlier.config.algorithm == "som-mlp" else None
+    old = job.earlier_alike
     examples = _read(model, job, table)
     if old:
         examples = _with_kept_paths(examples, old, model, job)
