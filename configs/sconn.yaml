@@ -1,0 +1,9 @@
+# A self-creating tree that covers the occupied space evenly, so that rare groups get their own units.
+# It stops growing at max_units: by default 5 * sqrt(rows), and at most 1,600.
+
+algorithm: sconn
+level: {start: 2, end: 0.3}  # a row farther than this from every unit makes a new one; in the data's spread
+birth_step: 0.85             # how far a child is placed from its parent towards the row
+epsilon: {start: 0.05}       # the winner's rate
+neighbor_share: 0.01         # its parent's and children's rate, as a share of that
+own_levels: false            # true is SCONN2, whose units follow the density; drop level with it
