@@ -24,13 +24,13 @@ Verdicts = Counter[tuple[str, str]]  # rows, by the label that they were given a
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Fit:
     tally: Tally
     moments: Moments
     residual: float  # squared Euclidean distances to the winners, once scaled
 
     @classmethod
-    def of(cls, chunk: Chunk, model: Model, matches: Matches) -> "Evaluation":
+    def of(cls, chunk: Chunk, model: Model, matches: Matches) -> "Fit":
         squares = matches.distances**2
         if model.config.metric != "euclidean":
             differences = (chunk.values - model.weights[matches.units[:, 0]]) / model.scale
@@ -38,38 +38,54 @@ class Evaluation:
         residual = squares.sum() if chunk.weights is None else (squares * chunk.weights).sum()
         return cls(Tally.from_matches(chunk, model, matches), Moments.of(chunk), float(residual))
 
-    def __add__(self, other: "Evaluation") -> "Evaluation":
-        return Evaluation(
-            self.tally + other.tally, self.moments + other.moments, self.residual + other.residual
-        )
+    def __add__(self, other: "Fit") -> "Fit":
+        return Fit(self.tally + other.tally, self.moments + other.moments, self.residual + other.residual)
 
-    def summary(self, model: Model, census: Census) -> dict[str, Any]:
-        spread = float((self.moments.squares / model.scale**2)[~self.moments.constant].sum())
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Those of a table's pieces add up to that of the table."""
+
+    fit: Fit | None  # none, if no row counts
+    census: Census
+    verdicts: Verdicts
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        fit = self.fit + other.fit if self.fit and other.fit else self.fit or other.fit
+        return Evaluation(fit, self.census + other.census, self.verdicts + other.verdicts)
+
+    def summary(self, matcher: Matcher) -> dict[str, Any]:
+        model, fit, census = matcher.model, self.fit, self.census
+        if fit is None:
+            raise DataError(f"{matcher.table.name} has no rows with values to evaluate")
+        spread = float((fit.moments.squares / model.scale**2)[~fit.moments.constant].sum())
         return {
             "rows": census.rows,
             "rows_skipped": census.skipped,
             "missing_values": int(census.gaps.sum()),
-            **self.tally.errors(),
-            "explained_variance": 1 - self.residual / spread if spread else None,
+            **fit.tally.errors(),
+            "explained_variance": 1 - fit.residual / spread if spread else None,
             "units": len(model.weights),
-            "empty_units": int(np.count_nonzero(self.tally.hits == 0)),
-            **_accuracy(_verdicts(model.labels, self.tally.votes)),
+            "empty_units": int(np.count_nonzero(fit.tally.hits == 0)),
+            **_accuracy(self.verdicts or _verdicts(model.labels, fit.tally.votes)),
         }
 
 
 def evaluate(matcher: Matcher, label: str | None = None) -> dict[str, Any]:
+    return measure(matcher, label).summary(matcher)
+
+
+def measure(matcher: Matcher, label: str | None = None) -> Evaluation:
     model = matcher.model
     intake = Intake(matcher.features, *roles(model, matcher.table, label))
     chunks = intake.chunks(matcher.table, partial(matcher.features.check_range, space=model.codebook))
     verdicts: Verdicts = Counter()
     if intake.label and matcher.reader.labels_rows:
         chunks = _judged(matcher, intake, verdicts)
-    parts = (
-        Evaluation.of(chunk, model, matcher.nearest(chunk, min(2, len(model.weights)))) for chunk in chunks
-    )
-    if (first := next(parts, None)) is None:
-        raise DataError(f"{matcher.table.name} has no rows with values to evaluate")
-    return reduce(operator.add, parts, first).summary(model, intake.census) | _accuracy(verdicts)
+    parts = (Fit.of(chunk, model, matcher.nearest(chunk, min(2, len(model.weights)))) for chunk in chunks)
+    first = next(parts, None)
+    fit = reduce(operator.add, parts, first) if first else None
+    return Evaluation(fit, intake.census, verdicts)
 
 
 def _judged(matcher: Matcher, intake: Intake, verdicts: Verdicts) -> Iterator[Chunk]:
