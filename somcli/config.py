@@ -42,6 +42,7 @@ class Config(VariantKeys, frozen=True, forbid_unknown_fields=True, kw_only=True)
     algorithm: AlgorithmName = "online"
     t_max: Annotated[int, Meta(ge=0, le=MAX_STEPS)] | None = None
     epochs: Annotated[int, Meta(ge=0, le=MAX_EPOCHS)] | None = None
+    sampling: Positive | None = None
     order: Literal["random", "shuffle", "sequential"] = "random"
     epsilon: Schedule = Schedule()
     delta: Schedule = Schedule()
@@ -82,6 +83,8 @@ class Config(VariantKeys, frozen=True, forbid_unknown_fields=True, kw_only=True)
             raise ValueError("online training counts steps, not epochs; set t_max, or use algorithm batch")
         if self.algorithm == "batch" and self.epochs is None and self.t_max is not None:
             raise ValueError("batch training counts epochs, not t_max; set epochs, or use algorithm online")
+        if self.sampling and self.algorithm != "batch":
+            raise ValueError("sampling thins the rows of a batch epoch; remove it, or use algorithm batch")
         if self.weight is not None and self.algorithm != "batch" and self.order != "random":
             raise ValueError("a row's weight sets how often it is drawn, which needs order: random")
 

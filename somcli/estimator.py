@@ -1,8 +1,8 @@
 """The Python API, with scikit-learn's conventions."""
 
 import os
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,11 @@ from somcli.model import Model
 from somcli.preparing import make_brief
 from somcli.settings import Settings
 from somcli.training.rows import CHUNK_CELLS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from somcli.plots import Kind
 
 KEYS = Config.__struct_fields__
 
@@ -68,6 +73,20 @@ class SOM:
     def score(self, X: Any, y: None = None) -> float:
         """Minus the quantization error, so that higher is better."""
         return -self.evaluate(X)["quantization_error"]
+
+    def cluster(self, k: int | None = None, method: str = "connectivity", seed: int = 0) -> np.ndarray:
+        """Group the units, and give each one's cluster. `classify` and `save` then include them."""
+        from somcli.analysis.clusters import cluster_units
+
+        self._model = cluster_units(self.model_, k, method, seed)
+        return np.array(self._model.clusters)
+
+    def plot(
+        self, kind: "Kind" = "umatrix", data: Any = None, columns: Sequence[str] | None = None
+    ) -> "Figure":
+        from somcli.plots import figure
+
+        return figure(self, kind, data=data, columns=columns)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_model(self.model_, path)

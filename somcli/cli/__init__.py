@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from somcli import __version__
+from somcli.cli.algorithms import algorithms
 from somcli.cli.classify import classify
 from somcli.cli.cluster import cluster
 from somcli.cli.doctor import doctor
@@ -31,7 +32,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train, classify, evaluate, inspect, cluster, plot, report, export, import_, doctor):
+for command in (
+    train,
+    classify,
+    evaluate,
+    inspect,
+    cluster,
+    plot,
+    report,
+    export,
+    import_,
+    algorithms,
+    doctor,
+):
     app.command(command.__name__.rstrip("_"))(command)
 
 
@@ -61,6 +74,8 @@ def _terminate(number: int, frame: FrameType | None) -> None:
 def run(arguments: list[str]) -> int:
     """Run one command, and give its exit status. Every failure is one line."""
     show_log()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is escaped
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = typer.main.get_command(app)
     try:
         with command.make_context("somcli", list(arguments)) as context:
@@ -90,8 +105,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     # Only our own threads do heavy work, and BLAS's would cost time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is escaped
-        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
 
 

@@ -10,6 +10,7 @@ from somcli.config import Config
 from somcli.training.defaults import plan_lattice
 from somcli.training.init import initial_weights
 from somcli.training.job import Algorithm, Job, State
+from somcli.training.rows import sample
 from somcli.training.smoothing import smooth
 
 DEFAULT_EPOCHS = (10, 50)
@@ -27,11 +28,20 @@ def train(job: Job, state: State | None) -> Iterator[State]:
     state = state or State(0, job.config.epochs, initial_weights(job), np.empty((0, 2)))
     yield state
     for delta in job.config.delta.at(np.arange(state.done, state.total), state.total):
-        codebook = job.codebook(state.weights)
-        totals = job.rows.total(partial(job.backend.unit_sums, codebook=codebook, origin=job.origin))
-        curve = np.vstack([state.curve, [state.done, totals.distance / job.census.weight]])
+        totals, weight = _epoch(job, state, delta)
+        curve = np.vstack([state.curve, [state.done, totals.distance / weight]])
         state = State(state.done + 1, state.total, _means(job, totals, delta, state.weights), curve)
         yield state
+
+
+def _epoch(job: Job, state: State, delta: float) -> tuple[UnitSums, float]:
+    """The units' totals, and the weight of the rows behind them. A wide radius averages well over few rows."""
+    measure = partial(job.backend.unit_sums, codebook=job.codebook(state.weights), origin=job.origin)
+    wanted = (job.config.sampling or np.inf) * len(state.weights) / delta**2
+    if wanted >= job.rows.count:
+        return job.rows.total(measure), job.census.weight
+    chunk = sample(job.rows, int(wanted) + 1, job.random(f"epoch {state.done}"))
+    return measure(chunk), len(chunk.values) if chunk.weights is None else chunk.weights.sum()
 
 
 def _means(job: Job, totals: UnitSums, delta: float, weights: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from somcli.lattice import Lattice
+from somcli.scaling import Moments
 from somcli.training.job import Job
 
 
@@ -30,7 +31,8 @@ def principal_axes(job: Job) -> tuple[np.ndarray, np.ndarray]:
     values, weights = job.sample.values, job.sample.weights
     rows = (values - job.origin) * job.space.factor
     if job.sample.has_gaps:
-        np.nan_to_num(rows, copy=False)
+        rows = np.where(np.isnan(rows), (Moments.of(job.sample).mean - job.origin) * job.space.factor, rows)
+        rows[:, np.isnan(values).all(axis=0)] = 0
     shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
     mean = shares @ rows
     rows -= mean
