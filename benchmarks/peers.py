@@ -22,7 +22,8 @@ import somcli
 # The least acceptable ratio and the one aimed for, on narrow, medium and wide.
 TARGETS = {
     "batch fit": [(30, 80), (10, 25), (3.5, 10)],
-    "predict": [(2, 2), (1.3, 2), (1.2, 2)],
+    "first predict": [(2, 2), (1.3, 2), (1.2, 2)],
+    "later predict": [(2, 2), (1.3, 2), (1.2, 2)],
     "online step": [(5, 5), (3, 5), (3, 5)],
     "as good a map": [(None, 300), (None, 100), (None, 25)],
 }
@@ -36,7 +37,7 @@ def same_rule(size: tuple[int, int], **keys: object) -> somcli.SOM:
     return somcli.SOM(size=size, algorithm="batch", epochs=10, scale="none", **rule | keys)
 
 
-def fresh_predict(som: somcli.SOM, rows: np.ndarray) -> np.ndarray:
+def first_predict(som: somcli.SOM, rows: np.ndarray) -> np.ndarray:
     """Without what an earlier call has worked out about the map."""
     vars(som.model_).pop("codebook", None)
     return som.predict(rows)
@@ -65,7 +66,8 @@ def on_cpu(rows: np.ndarray, size: tuple[int, int]):
     }
     best = min(searches, key=searches.__getitem__)
     agree = (ours.predict(rows) == product_and_argmin(rows, weights)).mean() > 0.99
-    yield "predict", seconds(lambda: fresh_predict(ours, rows)), best, searches[best], agree
+    yield "first predict", seconds(lambda: first_predict(ours, rows)), best, searches[best], agree
+    yield "later predict", seconds(lambda: ours.predict(rows)), best, searches[best], agree
 
     steps = min(500_000, 10**10 // weights.size)
     online = somcli.SOM(size=size, t_max=steps, scale="none", device="cpu")
@@ -75,7 +77,7 @@ def on_cpu(rows: np.ndarray, size: tuple[int, int]):
 
     fast = somcli.SOM(size=size, scale="none", device="cpu", **FAST)
     our_fit = seconds(lambda: fast.fit(rows))
-    judge = type(peer).from_weights(fast.weights_, size[1], size[0], device="cpu")
+    judge = type(peer).from_weights(fast.weights_.copy(), size[1], size[0], device="cpu")
     ratio = judge.quantization_error(rows) / peer.quantization_error(rows)
     gap = judge.topographic_error(rows) - peer.topographic_error(rows)
     name = f"fastersom (QE {ratio - 1:+.1%}, TE {gap:+.3f})"

@@ -55,7 +55,8 @@ class SOM:
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's best matching unit, or -1 for a row with no value."""
-        return np.concatenate([matched.units for matched in self._matcher(X).batches()])
+        units = [matched.units for matched in self._matcher(X).batches()]
+        return np.concatenate(units) if len(units) > 1 else units[0]
 
     def fit_predict(self, X: Any, y: None = None) -> np.ndarray:
         return self.fit(X).predict(X)
@@ -153,4 +154,4 @@ def _table(X: Any, model: Model | None) -> Any:
     if model is None:
         return as_table(X, batch_cells=CHUNK_CELLS)
     width = len(model.columns) + len(model.record.get("left_out", ()))
-    return as_table(X, model.columns, width, CHUNK_CELLS)
+    return as_table(X, model.columns, width)

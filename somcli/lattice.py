@@ -75,15 +75,12 @@ class Lattice:
 
     def lookup(self, table: np.ndarray, first: np.ndarray | int, second: np.ndarray | int) -> np.ndarray:
         """A table's entries for pairs of units."""
-        x, y = self.coords.T
-        across, down = 2 * self.k_x - 1, 2 * self.k_y - 1
-        position = y * across + x
-        origin = (y % len(table) * down + self.k_y - 1) * across + self.k_x - 1 - position
-        return table.ravel()[origin[first] + position[second]]
+        origins, positions = self._addresses
+        return table.ravel()[origins[first] + positions[second]]
 
     def touching(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Whether pairs of cells share an edge or a corner."""
-        return self.lookup(self._measure("euclidean") < 1.5, first, second)
+        return self.lookup(self._touches, first, second)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -97,6 +94,18 @@ class Lattice:
             first = np.flatnonzero(inside & (y % len(adjacent) == parity))
             pairs.append(np.column_stack([first, to_y[first] * self.k_x + to_x[first]]))
         return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+
+    @cached_property
+    def _touches(self) -> np.ndarray:
+        return self._measure("euclidean") < 1.5
+
+    @cached_property
+    def _addresses(self) -> tuple[np.ndarray, np.ndarray]:
+        """A pair's place in a flattened table is the first unit's origin plus the second's position."""
+        x, y = self.coords.T
+        across, down = 2 * self.k_x - 1, 2 * self.k_y - 1
+        parity = y % 2 * (self.topology == "hexagonal")
+        return (parity * down + self.k_y - 1 - y) * across + self.k_x - 1 - x, y * across + x
 
     @property
     def _offsets(self) -> tuple[np.ndarray, np.ndarray]:

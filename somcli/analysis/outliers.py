@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from somcli.backends.base import Backend, Chunk, Matches
-from somcli.backends.numpy import NumpyBackend
 from somcli.errors import ConfigError
 from somcli.lattice import Lattice
 from somcli.metrics import score_to_distance, scores
@@ -19,20 +18,22 @@ from somcli.training.rows import select
 from somcli.training.smoothing import smooth
 
 SHARES = np.linspace(0, 1, 1001)
+ENOUGH_ROWS, ENOUGH_CELLS = 5000, 1 << 19
 # A row also sways which rows its units win. This factor on its direct pull is fitted to held-out rows.
 FEEDBACK = 1.7
 SLACK = 0.25  # of a distance, over the root of the features: an error too small to search further for
 WHOLE = 0.99  # a unit that owes this share to one row would not be there without it
 
 
-def distance_quantiles(
-    model: Model, chunk: Chunk, matches: Matches, backend: Backend | None = None
-) -> np.ndarray:
+def distance_quantiles(model: Model, chunk: Chunk, matches: Matches, backend: Backend) -> np.ndarray:
     """Of a new row's distance, at even shares from 0 to 1, from training rows and their best two units."""
+    if len(chunk.values) > (enough := max(ENOUGH_ROWS, ENOUGH_CELLS // len(model.columns))):
+        some = np.linspace(0, len(chunk.values) - 1, enough).astype(int)
+        chunk, matches = select(chunk, some), Matches(matches.units[some], matches.distances[some])
     distances = matches.distances
     if 0 not in (model.config.t_max, model.config.epochs):
         present = 1 - np.isnan(chunk.values).mean() if chunk.has_gaps else 1
-        left_out = _LeftOut(model, present).distances(chunk, matches, backend or NumpyBackend())
+        left_out = _LeftOut(model, present).distances(chunk, matches, backend)
         distances = np.where(np.isfinite(left_out), left_out, distances)
     # A new row exceeds the i-th of n with a chance of 1 - i / (n + 1).
     if chunk.weights is None:

@@ -9,6 +9,8 @@ from somcli.backends.base import Backend, Chunk, Matches
 from somcli.matching import reader
 from somcli.model import Model
 
+BLOCK_ROWS = 1 << 15  # whose temporary arrays stay in the cache
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -27,11 +29,10 @@ class Tally:
     @classmethod
     def from_matches(cls, chunk: Chunk, model: Model, matches: Matches) -> "Tally":
         first, second = matches.units[:, 0], matches.units[:, -1]
-        apart = (
-            ~model.layout.touching(first, second)
-            if len(model.weights) > 1
-            else np.zeros(len(first), dtype=bool)
-        )
+        apart = np.zeros(len(first), dtype=bool)
+        for start in range(0, len(first) if len(model.weights) > 1 else 0, BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            apart[block] = ~model.layout.touching(first[block], second[block])
         distance, breaks = (
             float((measure if chunk.weights is None else measure * chunk.weights).sum())
             for measure in (matches.distances, apart)

@@ -47,12 +47,12 @@ def open_backend(device: str, threads: int | None = None) -> Backend:
         return open_cuda()
     if device == "cpu":
         try:
-            from somcli.backends.cpu import CpuBackend
+            from somcli.backends.cpu import open_cpu
         except (ImportError, OSError) as error:
             raise DeviceError(
                 f"Numba does not load ({error}); reinstall it, or use --device numpy"
             ) from error
-        return CpuBackend(threads or usable_threads())
+        return open_cpu(threads or usable_threads())
     return NumpyBackend()
 
 

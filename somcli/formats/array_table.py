@@ -14,12 +14,14 @@ from somcli.formats.tables.cells import Notation
 from somcli.formats.tables.options import check_width
 from somcli.formats.tables.table import Part, numbered_names
 
+BATCH_CELLS = 1 << 23  # the more rows a search is given at once, the better it can sort them
+
 
 class ArrayTable(Table):
     """Its columns have no names of their own, so none is taken for an id."""
 
 
-def as_table(data: Any, names: Sequence[str] = (), width: int = 0, batch_cells: int = 1 << 21) -> Table:
+def as_table(data: Any, names: Sequence[str] = (), width: int = 0, batch_cells: int = 0) -> Table:
     """Given `names`, an array must have a column for each, or be `width` wide like the training array."""
     if isinstance(data, pa.Table | pa.RecordBatch) or hasattr(data, "columns"):
         return table_of(data if hasattr(data, "iloc") or hasattr(data, "num_rows") else pa.table(data))
@@ -57,7 +59,7 @@ class _ArrayPart(Part):
         super().__init__(
             "the array", pa.schema([(name, pa.float64()) for name in names]), Notation(None, ()), {}
         )
-        self._values, self._batch_cells = values, batch_cells
+        self._values, self._batch_cells = values, batch_cells or BATCH_CELLS
         self._places = {name: place for place, name in enumerate(names)}
 
     def read(self, numbers: Sequence[str], others: Sequence[str]) -> Iterator[Batch]:

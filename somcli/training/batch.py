@@ -35,7 +35,7 @@ def train(job: Job, state: State | None) -> Iterator[State]:
 
 
 def _epoch(job: Job, state: State, delta: float) -> tuple[UnitSums, float]:
-    """The units' totals, and the weight of the rows behind them. A wide radius averages well over few rows."""
+    """The units' totals, and the weight of the rows behind them. A wide radius needs few rows."""
     measure = partial(job.backend.unit_sums, codebook=job.codebook(state.weights), origin=job.origin)
     wanted = (job.config.sampling or np.inf) * len(state.weights) / delta**2
     if wanted >= job.rows.count:

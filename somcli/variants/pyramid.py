@@ -7,8 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from somcli.backends.base import Chunk, UnitSums
-from somcli.backends.cpu.compiler import read_only
-from somcli.backends.cpu.grouping import sums_kernel
+from somcli.backends.cpu.grouping import sum_by_unit
 from somcli.config import Config
 from somcli.errors import ConfigError
 from somcli.formats.tables import Table
@@ -101,21 +100,11 @@ class _Totals:
         found = descend(pyramid, values, starts, level - known, job.backend)
         if level - known > 1:
             self._above[chunk] = level - 1, found.paths[:, -2].copy()
-        winners = found.paths[:, -1] - np.int32(self.levels.starts[level])
-        units, features = self.levels.lattices[level].units, values.shape[1]
-        sums, counts = np.zeros((units, features)), np.zeros((units, features if chunk.has_gaps else 1))
-        weights = np.ones(len(values)) if chunk.weights is None else chunk.weights
-        add_rows = sums_kernel(values.dtype)
-        add_rows(
-            read_only(values),
-            winners,
-            read_only(weights),
-            read_only(job.origin),
-            chunk.has_gaps,
-            sums,
-            counts,
+        winners = found.paths[:, -1].astype(np.int64) - self.levels.starts[level]
+        sums, counts = sum_by_unit(chunk, slice(None), winners, self.levels.lattices[level].units, job.origin)
+        return UnitSums(
+            sums, counts, float(np.dot(found.distances, 1 if chunk.weights is None else chunk.weights).sum())
         )
-        return UnitSums(sums, counts, float(found.distances @ weights))
 
 
 def _finish(model: Model, job: Job, table: Table) -> Model:

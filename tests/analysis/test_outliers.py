@@ -28,7 +28,9 @@ def normal(features):
 
 
 def quantiles_of(model, chunk):
-    return outliers.distance_quantiles(model, chunk, NumpyBackend().nearest(chunk, model.codebook, 2))
+    return outliers.distance_quantiles(
+        model, chunk, NumpyBackend().nearest(chunk, model.codebook, 2), NumpyBackend()
+    )
 
 
 @pytest.mark.parametrize("features", [2, 10, 60])

@@ -4,7 +4,6 @@ import operator
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache, reduce
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -14,31 +13,32 @@ import numpy as np
 
 from somcli.backends.base import Chunk, Codebook, Matches, Steps, UnitSums
 from somcli.backends.cpu.compiler import read_only
-from somcli.backends.cpu.grouping import sort_rows, sums_kernel
-from somcli.backends.cpu.search import Scratch, search_kernel
-from somcli.backends.cpu.simd import WIDTH
+from somcli.backends.cpu.grouping import sort_rows, sum_by_unit
+from somcli.backends.cpu.search import guess_kernel, search_kernel
+from somcli.backends.cpu.simd import WIDTH, aligned
 from somcli.backends.cpu.steps import run_steps
+from somcli.backends.cpu.tile import Scratch
 from somcli.backends.cpu.tree import LEAF, Tree, plant
-from somcli.metrics import score_to_distance
 
 Result = TypeVar("Result")
 
 # Work is counted in rows times units times features.
 THREAD_WORK = 20_000_000  # less is over before a second thread wakes
 PIECE_WORK = 10_000_000_000  # more in one call would keep Ctrl-C waiting
+PIECE_ROWS, ROWS_PER_LEAF = 16_384, 256  # more would sort no better, and fall out of the cache
 TREE_WORK = 100_000_000
 TREE_ROWS = 2048
 TREE_UNITS = 128
+HUGE_PAGE = 2 << 20
 PROBES = 8
 WORST_PRUNING = 0.45  # the share of leaves that a row may need, past which the tree does not pay
-UNITS_PER_PIVOT = 32
 
 
 class _Index(NamedTuple):
     tree: Tree
     planted: bool
     prunes: bool
-    ranks: np.ndarray  # of each unit: its leaf
+    leaves: np.ndarray  # each unit's
 
 
 class CpuBackend:
@@ -49,58 +49,57 @@ class CpuBackend:
         self.description = f"Numba {numba.__version__}, tiles of {WIDTH} rows, {threads} threads"
         self._indexes: WeakKeyDictionary[Codebook, _Index] = WeakKeyDictionary()
         self._rows_seen: WeakKeyDictionary[Codebook, int] = WeakKeyDictionary()
-        self._pivots: WeakKeyDictionary[Codebook, Codebook] = WeakKeyDictionary()
-        self._last_winners: WeakKeyDictionary[Chunk, np.ndarray] = WeakKeyDictionary()
+        self._last_leaves: WeakKeyDictionary[Chunk, np.ndarray] = WeakKeyDictionary()
 
     def nearest(self, chunk: Chunk, codebook: Codebook, count: int = 1) -> Matches:
-        values = read_only(chunk.values)
-        units, scores = np.empty((len(values), count), dtype=np.int64), np.empty(len(values))
-        if not len(values):
-            return Matches(units, scores)
-        index = self._index(values, codebook)
-        search = search_kernel(codebook.metric, values.dtype)
-        guesses, ranks = self._guess(chunk, codebook, index) if index.prunes else (None, None)
-
-        def search_piece(piece: slice) -> None:
-            order = np.arange(piece.start, piece.stop)
-            if guesses is not None:  # a tile of similar rows needs few leaves
-                sort_rows(guesses, ranks, piece.start, np.zeros(len(index.ranks), dtype=np.int64), order)
-            search(
-                values,
-                order,
-                index.tree,
-                index.prunes,
-                Scratch.fitting(index.tree, values.dtype),
-                units,
-                scores,
-            )
-            scores[piece] = score_to_distance(scores[piece], codebook.metric)
-
-        work = len(values) * codebook.weights.size
-        pieces = max(min(self.threads, work // THREAD_WORK), 1)
-        pieces *= work // (pieces * PIECE_WORK) + 1
-        self._map(search_piece, _split(len(values), pieces))
-        return Matches(units, scores)
+        return self._search(chunk, codebook, count, remember=False)
 
     def unit_sums(self, chunk: Chunk, codebook: Codebook, origin: np.ndarray) -> UnitSums:
-        units, distances = self.nearest(chunk, codebook)
-        self._last_winners[chunk] = winners = units[:, 0].astype(np.int32)
-        values, (count, features) = read_only(chunk.values), codebook.weights.shape
-        weights = read_only(np.empty(0) if chunk.weights is None else chunk.weights)
-        add_rows, gaps = sums_kernel(values.dtype), chunk.has_gaps
+        units, distances = self._search(chunk, codebook, 1, remember=True)
+        count = len(codebook.weights)
 
         def sum_piece(piece: slice) -> UnitSums:
-            sums, counts = np.zeros((count, features)), np.zeros((count, features if gaps else 1))
-            add_rows(values[piece], winners[piece], weights[piece], read_only(origin), gaps, sums, counts)
-            distance = distances[piece] * weights[piece] if len(weights) else distances[piece]
+            sums, counts = sum_by_unit(chunk, piece, units[:, 0], count, origin)
+            distance = distances[piece] if chunk.weights is None else distances[piece] * chunk.weights[piece]
             return UnitSums(sums, counts, float(distance.sum()))
 
         # The pieces depend on the data alone, so that sums round alike on any number of threads.
-        pieces = max(1, min(len(values) // (16 * count), values.size >> 18))
-        return reduce(operator.add, self._map(sum_piece, _split(len(values), pieces)))
+        pieces = max(1, min(len(units) // (16 * count), chunk.values.size >> 18))
+        return reduce(operator.add, self._map(sum_piece, _split(len(units), pieces)))
 
     def online(self, weights: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         return run_steps(weights, steps)
+
+    def _search(self, chunk: Chunk, codebook: Codebook, count: int, remember: bool) -> Matches:
+        """A tile of similar rows needs few leaves, so rows are sorted: by their last leaf, or by a guess."""
+        values, metric = read_only(chunk.values), codebook.metric
+        units, distances = _output((len(values), count), np.int64), _output((len(values),), np.float64)
+        if not len(values):
+            return Matches(units, distances)
+        tree, _, prunes, leaves = self._index(values, codebook)
+        keys = self._last_leaves.get(chunk) if prunes else None
+        guessing = prunes and keys is None
+        if guessing:
+            keys = np.empty(len(values), np.int32)
+        search, guess = search_kernel(metric, values.dtype), guess_kernel(metric, values.dtype)
+
+        def search_piece(piece: slice) -> None:
+            order, scratch = np.arange(piece.start, piece.stop), Scratch.fitting(tree, values.dtype)
+            if keys is not None:
+                if guessing:
+                    guess(values, order, tree, scratch, keys[piece])
+                sort_rows(keys[piece], piece.start, np.zeros(keys[piece].max() + 1, dtype=np.int64), order)
+            search(values, order, tree, prunes, scratch, units, distances)
+            if keys is not None and remember:
+                keys[piece] = leaves.take(units[piece, 0])
+
+        work = len(values) * codebook.weights.size
+        pieces = max(min(self.threads, work // THREAD_WORK), 1)
+        shares = max(work // PIECE_WORK, len(values) // (PIECE_ROWS + ROWS_PER_LEAF * len(tree.exact)))
+        self._map(search_piece, _split(len(values), pieces * (shares // pieces + 1)))
+        if keys is not None and remember:
+            self._last_leaves[chunk] = keys
+        return Matches(units, distances)
 
     def _index(self, values: np.ndarray, codebook: Codebook) -> _Index:
         """Lay a codebook out, and again with a tree once it has seen enough rows for one to pay."""
@@ -109,28 +108,22 @@ class CpuBackend:
         large = rows >= TREE_ROWS and units >= TREE_UNITS and rows * codebook.weights.size >= TREE_WORK
         if index is None or (large and not index.planted):
             tree = plant(codebook, balls=large)
-            ranks = np.empty(units + 1, dtype=np.int64)
-            ranks[tree.units] = np.arange(len(tree.units)) // LEAF
+            leaves = np.zeros(units + 1, dtype=np.int32)  # the last takes the padding
+            leaves[tree.units] = np.arange(len(tree.units)) // LEAF
             prunes = bool(tree.top) and _share_screened(values, tree, codebook) < WORST_PRUNING
-            self._indexes[codebook] = _Index(tree, large, prunes, ranks)
+            self._indexes[codebook] = _Index(tree, large, prunes, leaves)
         return self._indexes[codebook]
-
-    def _guess(self, chunk: Chunk, codebook: Codebook, index: _Index) -> tuple[np.ndarray, np.ndarray]:
-        """A unit near each row, and a rank for each unit that brings near units together."""
-        last = self._last_winners.get(chunk)
-        if last is not None and last.max() < len(codebook.weights):
-            return last, index.ranks
-        if codebook not in self._pivots:
-            units = index.tree.units[index.tree.units >= 0]
-            self._pivots[codebook] = replace(codebook, weights=codebook.weights[units[::UNITS_PER_PIVOT]])
-        return self.nearest(Chunk(chunk.values), self._pivots[codebook]).units[:, 0].astype(
-            np.int32
-        ), np.arange(len(index.ranks))
 
     def _map(self, function: Callable[[slice], Result], pieces: Sequence[slice]) -> list[Result]:
         if self.threads == 1 or len(pieces) == 1:
             return list(map(function, pieces))
         return list(_pool(self.threads, os.getpid()).map(function, pieces))
+
+
+@cache
+def open_cpu(threads: int) -> CpuBackend:
+    """One for all callers, so that a map is laid out once however often it is searched."""
+    return CpuBackend(threads)
 
 
 def _share_screened(values: np.ndarray, tree: Tree, codebook: Codebook) -> float:
@@ -142,6 +135,11 @@ def _share_screened(values: np.ndarray, tree: Tree, codebook: Codebook) -> float
         read_only(rows), np.arange(len(rows)), tree, True, Scratch.fitting(tree, values.dtype), *outputs
     )
     return screened / PROBES / len(tree.exact)
+
+
+def _output(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """A long one lies on huge pages: faulting small ones in can take half as long as the search itself."""
+    return aligned(shape, dtype, HUGE_PAGE) if shape[0] * 8 > HUGE_PAGE else np.empty(shape, dtype)
 
 
 def _split(rows: int, pieces: int) -> list[slice]:

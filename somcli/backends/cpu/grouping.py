@@ -5,29 +5,41 @@ from typing import Any
 
 import numpy as np
 
-from somcli.backends.cpu.compiler import kernel
+from somcli.backends.base import Chunk
+from somcli.backends.cpu.compiler import kernel, read_only
 from somcli.backends.cpu.simd import item, store
 
 
 @kernel()
-def sort_rows(units: Any, ranks: Any, start: int, counts: Any, order: Any) -> None:
-    """Fill `order` with the rows from `start` on, by their unit's rank. `counts` has a zero for each rank."""
-    for row in range(start, start + len(order)):
-        rank = item(ranks, max(item(units, row), 0))
-        store(counts, rank, item(counts, rank) + 1)
+def sort_rows(keys: Any, start: int, counts: Any, order: Any) -> None:
+    """Fill `order` with the rows from `start` on, sorted by their keys. `counts` has a zero for each key."""
+    for row in range(len(order)):
+        store(counts, item(keys, row), item(counts, item(keys, row)) + 1)
     place = 0
-    for rank in range(len(counts)):
-        count = item(counts, rank)
-        store(counts, rank, place)
+    for key in range(len(counts)):
+        count = item(counts, key)
+        store(counts, key, place)
         place += count
-    for row in range(start, start + len(order)):
-        rank = item(ranks, max(item(units, row), 0))
-        store(order, item(counts, rank), row)
-        store(counts, rank, item(counts, rank) + 1)
+    for row in range(len(order)):
+        place = item(counts, item(keys, row))
+        store(order, place, start + row)
+        store(counts, item(keys, row), place + 1)
+
+
+def sum_by_unit(
+    chunk: Chunk, rows: slice, units: np.ndarray, count: int, origin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `sums` and `counts` of `UnitSums`, over some of a chunk's rows, given every row's int64 unit."""
+    values, weights = chunk.values[rows], np.empty(0) if chunk.weights is None else chunk.weights[rows]
+    features = values.shape[1]
+    sums, counts = np.zeros((count, features)), np.zeros((count, features if chunk.has_gaps else 1))
+    given = map(read_only, (values, units[rows], weights, origin))
+    _sums_kernel(values.dtype)(*given, chunk.has_gaps, sums, counts)
+    return sums, counts
 
 
 @cache
-def sums_kernel(dtype: np.dtype) -> Any:
+def _sums_kernel(dtype: np.dtype) -> Any:
     @kernel(dtype)
     def add_rows(
         values: Any, units: Any, weights: Any, origin: Any, gaps: bool, sums: Any, counts: Any

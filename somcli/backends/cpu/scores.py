@@ -26,6 +26,11 @@ def grow(metric: int, score: Any, difference: Any) -> Any:
 
 
 @inlined
+def distance(metric: int, score: Any) -> Any:
+    return root(score) if metric == EUCLIDEAN else score * 0.5 if metric == COSINE else score
+
+
+@inlined
 def inverse_length(squares: Any) -> Any:
     """What scales a vector to length 1, or 0 for the zero vector."""
     return where(squares > 0, spread(1, squares) / root(squares), 0)

@@ -4,6 +4,7 @@ Vectors take `+ - * /`, `&` and comparisons, with a vector or a number on the ri
 work only inside compiled code.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -22,11 +23,11 @@ CACHE_LINE = 64
 _INDEX = ir.IntType(32)
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An empty array on a cache line: a vector that straddles two loads at half the speed."""
-    size = np.dtype(dtype).itemsize * int(np.prod(shape))
-    room = np.empty(size + CACHE_LINE, dtype=np.uint8)
-    start = -room.ctypes.data % CACHE_LINE
+def aligned(shape: tuple[int, ...], dtype: Any, boundary: int = CACHE_LINE) -> np.ndarray:
+    """An empty array on a cache line, since a vector that straddles two loads at half the speed."""
+    size = np.dtype(dtype).itemsize * math.prod(shape)
+    room = np.empty(size + 2 * boundary, dtype=np.uint8)
+    start = -room.ctypes.data % boundary
     return room[start : start + size].view(dtype).reshape(shape)
 
 
@@ -132,6 +133,58 @@ def prefetch(typer: Any, array: Any, index: Any) -> Any:
         builder.call(function, [pointer, _INDEX(0), _INDEX(2), _INDEX(1)])  # for reading, into L2, as data
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def transpose(
+    typer: Any, source: Any, starts: Any, first: Any, shift: Any, target: Any, at: Any, pitch: Any
+) -> Any:
+    """Copy 8 by 8: element `j` from `starts[first + i] + shift` of the source to `at + j * pitch + i`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        line, whole = ir.VectorType(context.get_value_type(source.dtype), 8), values[2].type
+        lines = []
+        for i in range(8):
+            start = builder.load(
+                _address(context, builder, starts, values[1], builder.add(values[2], whole(i)), whole)
+            )
+            lines.append(
+                builder.load(
+                    _address(context, builder, source, values[0], builder.add(start, values[3]), line),
+                    align=1,
+                )
+            )
+        for _ in range(3):  # three perfect shuffles
+            halves = [
+                ir.VectorType(_INDEX, 8)([half + lane // 2 + lane % 2 * 8 for lane in range(8)])
+                for half in (0, 4)
+            ]
+            lines = [
+                builder.shuffle_vector(lines[i], lines[i + 4], half) for i in range(4) for half in halves
+            ]
+        for j, column in enumerate(lines):
+            place = builder.add(values[5], builder.mul(values[6], whole(j)))
+            builder.store(column, _address(context, builder, target, values[4], place, line), align=1)
+
+    return types.void(source, starts, types.intp, types.intp, target, types.intp, types.intp), emit
+
+
+@intrinsic
+def align_stack(typer: Any) -> Any:
+    """Call first in a kernel, or the vectors that spill from its registers straddle cache lines."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.function.attributes.alignstack = CACHE_LINE
+
+    return types.void(), emit
+
+
+@intrinsic
+def middle(typer: Any, vector: Any) -> Any:
+    lane = _INDEX(vector.lanes // 2)
+    return vector.element(vector), lambda context, builder, _, values: builder.extract_element(
+        values[0], lane
+    )
 
 
 @intrinsic

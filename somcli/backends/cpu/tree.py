@@ -10,6 +10,7 @@ from somcli.metrics import Metric
 
 LEAF = 8  # units: one float64 vector
 FAN = 4  # children of a node, and points that the screen compares with a tile at once
+LANDMARKS = 256
 SKETCH_FEATURES = 16
 SAFE_SCORE = 1e30  # the screen's float32 sums cannot overflow while rows and points score less than this
 
@@ -24,6 +25,7 @@ class Tree(NamedTuple):
     radii: np.ndarray  # of each slot's ball; negative for padding
     below: np.ndarray  # the first slot under each ball
     top: int  # the first of the top FAN slots, or 0 if there are no balls
+    landmarks: tuple[int, int]  # the slots of a level of balls that is cheap to sort rows by
     frame: np.ndarray  # offset, factor and centre by features
     safe: bool
 
@@ -50,6 +52,12 @@ def plant(codebook: Codebook, balls: bool) -> Tree:
         slots.append(_padded(centres, FAN))
         radii.append(np.append(reach, np.full(-len(reach) % FAN, -1)))
 
+    bounds = np.cumsum([0, *map(len, slots)]).tolist()
+    level = next(
+        level
+        for level in range(len(slots))
+        if level == len(slots) - 1 or (level > 1 and len(slots[level]) <= LANDMARKS)
+    )
     screen = np.concatenate(slots)
     half_norms = np.einsum("sk,sk->s", screen, screen, dtype=np.float64) / 2
     if codebook.metric == "cosine":  # the zero vector is at a right angle to everything
@@ -65,6 +73,7 @@ def plant(codebook: Codebook, balls: bool) -> Tree:
         np.concatenate(radii).astype(np.float32),
         np.concatenate(below),
         start,
+        (bounds[level], bounds[level + 1]),
         np.array([codebook.offset, codebook.factor, centre]),
         safe,
     )
@@ -87,12 +96,20 @@ def _arrange(points: np.ndarray) -> np.ndarray:
         order = _padded(order, span)
         runs = points.take(order, axis=0).reshape(len(order) // span, span, -1)
         runs -= np.full((1, span), 1 / span, dtype=runs.dtype) @ runs
-        farthest = runs[np.arange(len(runs)), np.einsum("rsk,rsk->rs", runs, runs).argmax(axis=1), :, None]
-        along = (runs @ (runs.transpose(0, 2, 1) @ (runs @ farthest))).ravel()
+        along = _along_longest_axis(runs).ravel()
         along[count:] = np.inf
         places = np.argsort(along.reshape(-1, span), axis=1) + np.arange(0, len(order), span)[:, None]
         order, span = order[places.ravel()[:count]], span // 2
     return order
+
+
+def _along_longest_axis(runs: np.ndarray) -> np.ndarray:
+    """Of centred points: from the farthest one, a few steps of the power method, then one of 2-means."""
+    along = runs @ runs[np.arange(len(runs)), np.einsum("rsk,rsk->rs", runs, runs).argmax(axis=1), :, None]
+    for _ in range(2 if runs.shape[2] > 4 else 0):
+        along = runs @ (runs.mT @ along)
+        along /= abs(along).max(axis=1, keepdims=True) + 1e-30
+    return runs @ (runs.mT @ np.sign(along - np.sort(along, axis=1)[:, None, runs.shape[1] // 2]))
 
 
 def _balls(points: np.ndarray, span: int, metric: Metric) -> tuple[np.ndarray, np.ndarray]:

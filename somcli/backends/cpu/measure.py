@@ -1,0 +1,142 @@
+"""The float64 measurement that decides, among the leaves that the screen could not rule out."""
+
+from typing import Any
+
+import numpy as np
+
+from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.scores import COSINE, grow, inverse_length
+from somcli.backends.cpu.screen import allowance
+from somcli.backends.cpu.simd import (
+    WIDTH,
+    bits,
+    greater,
+    item,
+    load,
+    lowest_bit,
+    smallest,
+    spread,
+    store,
+    to_float32,
+    where,
+)
+from somcli.backends.cpu.tile import ALL_LANES, PITCH, Scratch
+from somcli.backends.cpu.tree import LEAF, Tree
+
+PLACES = np.arange(LEAF, dtype=np.float64)
+
+
+@inlined
+def measure(
+    metric: int, tree: Tree, scratch: Scratch, visits: int, lowest: Any, size: Any, gaps: bool, count: int
+) -> None:
+    """Find each lane's best units: first in the leaves that may hold the winner, then the runner-up."""
+    for place in range(2 * WIDTH):
+        store(scratch.best, place, np.inf)
+        store(scratch.best_units, place, -1)
+    inflate, floor = allowance(len(scratch.screen), size)
+    limit = first_limit = greater(lowest, 0) * inflate + floor
+    for rank in range(count):
+        for visit in range(visits):
+            minima = load(scratch.minima, visit * WIDTH, WIDTH)
+            lanes = (bits(minima > first_limit) if rank else ALL_LANES) & ~bits(minima > limit)
+            _measure_leaf(metric, tree, item(scratch.visited, visit), scratch, lanes, gaps, count)
+        limit = to_float32(load(scratch.best, WIDTH, WIDTH)) * inflate + floor
+
+
+@inlined
+def _measure_leaf(
+    metric: int, tree: Tree, leaf: int, scratch: Scratch, lanes: int, gaps: bool, count: int
+) -> None:
+    while lanes:  # four lanes at a time, since a single sum would wait on itself
+        second = lanes & lanes - 1
+        third = second & second - 1
+        fourth = third & third - 1
+        four = (
+            lowest_bit(lanes),
+            lowest_bit(second) % WIDTH,
+            lowest_bit(third) % WIDTH,
+            lowest_bit(fourth) % WIDTH,
+        )
+        a, b, c, d = _measure_four(metric, tree.exact, leaf, scratch.exact, four, gaps)
+        _keep_best(tree.units, leaf, a, scratch, four[0], count)
+        if second:
+            _keep_best(tree.units, leaf, b, scratch, four[1], count)
+        if third:
+            _keep_best(tree.units, leaf, c, scratch, four[2], count)
+        if fourth:
+            _keep_best(tree.units, leaf, d, scratch, four[3], count)
+        lanes = fourth & fourth - 1
+
+
+@inlined
+def _measure_four(metric: int, points: Any, leaf: int, tile: Any, lanes: Any, gaps: bool) -> tuple[Any, ...]:
+    """Four rows' exact scores against the units of a leaf."""
+    first = leaf * len(tile) * LEAF
+    a = b = c = d = spread(0, load(points, first, LEAF))
+    if metric == COSINE:
+        return (
+            _chord(points, first, tile, lanes[0]),
+            _chord(points, first, tile, lanes[1]),
+            _chord(points, first, tile, lanes[2]),
+            _chord(points, first, tile, lanes[3]),
+        )
+    for feature in range(len(tile)):
+        w, at = load(points, first + feature * LEAF, LEAF), feature * PITCH
+        a = grow(metric, a, _difference(item(tile, at + lanes[0]), w, gaps))
+        b = grow(metric, b, _difference(item(tile, at + lanes[1]), w, gaps))
+        c = grow(metric, c, _difference(item(tile, at + lanes[2]), w, gaps))
+        d = grow(metric, d, _difference(item(tile, at + lanes[3]), w, gaps))
+    return a, b, c, d
+
+
+@inlined
+def _difference(value: float, w: Any, gaps: bool) -> Any:
+    x = spread(value, w)
+    return where(x == x, w - x, 0) if gaps else w - x
+
+
+@inlined
+def _chord(points: Any, first: int, tile: Any, lane: int) -> Any:
+    squares = score = spread(0, load(points, first, LEAF))
+    pointing = False
+    for feature in range(len(tile)):
+        x = spread(item(tile, feature * PITCH + lane), score)
+        squares = grow(COSINE, squares, where(x == x, load(points, first + feature * LEAF, LEAF), 0))
+        pointing |= abs(item(tile, feature * PITCH + lane)) > 0
+    shrink = inverse_length(squares)
+    for feature in range(len(tile)):
+        direction = load(points, first + feature * LEAF, LEAF) * shrink
+        score = grow(COSINE, score, _difference(item(tile, feature * PITCH + lane), direction, True))
+    return where(squares < np.inf, where(squares > (0 if pointing else np.inf), score, 2), np.inf)
+
+
+@inlined
+def _keep_best(units: Any, leaf: int, scores: Any, scratch: Scratch, lane: int, count: int) -> None:
+    """Selects, not branches: which way a comparison goes cannot be predicted."""
+    best, best_unit = item(scratch.best, lane), item(scratch.best_units, lane)
+    score, place = _lowest(scores)
+    unit = item(units, leaf * LEAF + place)
+    wins = _beats(score, unit, best, best_unit)
+    store(scratch.best, lane, score if wins else best)
+    store(scratch.best_units, lane, unit if wins else best_unit)
+    if count == 2:  # the loser meets whichever came second to the winner
+        own, place = _lowest(where(load(PLACES, 0, LEAF) == place, spread(np.inf, scores), scores))
+        own_unit = item(units, leaf * LEAF + place)
+        old, old_unit = item(scratch.best, WIDTH + lane), item(scratch.best_units, WIDTH + lane)
+        loser, loser_unit = (best, best_unit) if wins else (score, unit)
+        rival, rival_unit = (own, own_unit) if wins else (old, old_unit)
+        stays = _beats(rival, rival_unit, loser, loser_unit)
+        store(scratch.best, WIDTH + lane, rival if stays else loser)
+        store(scratch.best_units, WIDTH + lane, rival_unit if stays else loser_unit)
+
+
+@inlined
+def _lowest(scores: Any) -> tuple[float, int]:
+    score = smallest(scores)
+    return score, lowest_bit(bits(scores == score)) % LEAF
+
+
+@inlined
+def _beats(score: float, unit: int, other: float, other_unit: int) -> bool:
+    return (score < other) | ((score == other) & (unit < other_unit))
