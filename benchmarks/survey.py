@@ -76,7 +76,9 @@ def shapes() -> Report:
         rows, weights = clusters(np.random.default_rng(2), count, features), side * side * features
         steps = int(np.clip(3e10 / weights, 5000, 1_000_000))
         fit, predict, online = three_jobs(rows, steps, size=(side, side))
-        hexagonal = somcli.SOM(size=(side, side), topology="hexagonal", algorithm="batch", epochs=10)
+        hexagonal = somcli.SOM(
+            size=(side, side), topology="hexagonal", algorithm="batch", epochs=10, device="cpu"
+        )
         times = fit, seconds(lambda: hexagonal.fit(rows), 0.5), predict, count * weights / rate  # noqa: B023
         report.row(
             f"{count:,} x {features:,}, {side}x{side}",

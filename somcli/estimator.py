@@ -18,7 +18,6 @@ from somcli.matching import Matcher
 from somcli.model import Model
 from somcli.preparing import make_brief
 from somcli.settings import Settings
-from somcli.training.rows import CHUNK_CELLS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +49,7 @@ class SOM:
     def fit(self, X: Any, y: None = None) -> Self:
         """Train on the rows of X. `y` is ignored: name a column of X with `label`."""
         brief = make_brief(Settings(self._given()))
-        self._model = fit(_table(X, brief.earlier), brief)
+        self._model = fit(as_table(X, brief.earlier), brief)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -139,7 +138,7 @@ class SOM:
 
     def _matcher(self, X: Any) -> Matcher:
         machine = Settings({key: getattr(self, key) for key in ("device", "threads")}).validate()
-        return Matcher(self.model_, _table(X, self.model_), machine.device, machine.threads)
+        return Matcher(self.model_, as_table(X, self.model_), machine.device, machine.threads)
 
 
 def load(path: str | os.PathLike[str], *, device: str | None = None, threads: int | None = None) -> SOM:
@@ -148,10 +147,3 @@ def load(path: str | os.PathLike[str], *, device: str | None = None, threads: in
     som = SOM(**model.config.to_dict() | {"device": device, "threads": threads, "memory": None})
     som._model = model
     return som
-
-
-def _table(X: Any, model: Model | None) -> Any:
-    if model is None:
-        return as_table(X, batch_cells=CHUNK_CELLS)
-    width = len(model.columns) + len(model.record.get("left_out", ()))
-    return as_table(X, model.columns, width)

@@ -48,6 +48,8 @@ class Features:
     def check_range(self, batch: Batch, values: np.ndarray, space: Codebook | None = None) -> None:
         """Refuse values beyond float32 once scaled or, with no scale known yet, too large to square."""
         with np.errstate(over="ignore"):
+            if space and surely_in_range(largest(values), space):
+                return
             beyond = abs(space.scaled(values)) > FLOAT32_MAX if space else abs(values) > np.float64(1e140)
         for row, index in np.argwhere(beyond)[:1]:
             raise self._refusal(batch, row, index, "is out of range; correct it, or declare it with --na")
@@ -65,6 +67,16 @@ class Features:
     @cached_property
     def _codes(self) -> list[float]:
         return list(_numbers(self.config.na))
+
+
+def largest(values: np.ndarray) -> float:
+    """The largest magnitude among the values present."""
+    return float(max(-np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)))
+
+
+def surely_in_range(magnitude: float, space: Codebook) -> bool:
+    """Whether no value of up to this size can be beyond float32 once scaled."""
+    return ((magnitude + abs(space.offset)) * space.factor).max() <= FLOAT32_MAX
 
 
 def _numbers(texts: Sequence[str]) -> Iterator[float]:

@@ -18,7 +18,7 @@ from somcli.analysis.tally import Tally, count_pairs
 from somcli.backends import Work
 from somcli.config import Config
 from somcli.errors import ConfigError, DataError, SomError, log
-from somcli.features import FLOAT32_MAX, Features
+from somcli.features import FLOAT32_MAX, Features, surely_in_range
 from somcli.formats.tables import Table
 from somcli.limits import MAX_UNITS, MAX_WEIGHTS
 from somcli.machine import default_memory
@@ -107,7 +107,7 @@ def _check_rows(job: Job, table: Table, intake: Intake) -> None:
     ):
         raise DataError("all rows are alike, so there is nothing to learn; check the file and --columns")
     space = job.space
-    maybe_beyond = ((job.census.magnitude + abs(space.offset)) * space.factor).max() > FLOAT32_MAX
+    maybe_beyond = not surely_in_range(job.census.magnitude, space)
     if maybe_beyond and abs(space.scaled(job.box)).max() > FLOAT32_MAX:  # read again, to say where
         deque(Intake(intake.features).chunks(table, partial(intake.features.check_range, space=space)), 0)
 

@@ -1,6 +1,7 @@
 """Per-feature statistics, and the offset and scale that follow from them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class Moments:
 
     @classmethod
     def of(cls, chunk: Chunk) -> "Moments":
+        if chunk.weights is None and not chunk.has_gaps:
+            return _complete_moments(chunk.values)
         # A few columns at a time, each contiguous: NumPy sums those quickly and pairwise.
         width = max(1, 2**17 // len(chunk.values))
         starts = range(0, chunk.values.shape[1], width)
@@ -42,13 +45,30 @@ class Moments:
         return self.high - self.low <= 4 * np.spacing(np.maximum(abs(self.low), abs(self.high)))
 
 
+def _complete_moments(values: np.ndarray) -> Moments:
+    """NumPy is slow down the columns of a narrow table, so `fold` rows lie side by side as one."""
+    rows, features = values.shape
+    fold = max(1, min(rows, 512 // features))
+    whole = rows - rows % fold
+    wide, first = values[:whole].reshape(-1, fold * features), values[0].astype(np.float64)
+    step = max(1, 2**15 // wide.shape[1])  # rows whose deviations stay in the cache
+    blocks = [wide[start : start + step] for start in range(0, len(wide), step)]
+
+    def unfold(totals: Any) -> np.ndarray:
+        return np.reshape(totals, (fold, features))
+
+    origin = np.tile(first, fold)
+    mean = first + unfold(sum((block - origin).sum(axis=0) for block in blocks)).sum(axis=0) / whole
+    origin = np.tile(mean, fold)
+    squares = unfold(sum(np.einsum("ij,ij->j", *2 * [block - origin]) for block in blocks)).sum(axis=0)
+    low, high = unfold(wide.min(axis=0)).min(axis=0), unfold(wide.max(axis=0)).max(axis=0)
+    moments = Moments(np.full(features, float(whole)), mean, squares, low.astype(float), high.astype(float))
+    return moments + _complete_moments(values[whole:]) if whole < rows else moments
+
+
 def _column_moments(chunk: Chunk, part: slice) -> np.ndarray:
     columns = np.array(chunk.values[:, part].T, dtype=np.float64, order="C")
     low, high = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
-    if chunk.weights is None and not chunk.has_gaps:
-        count, mean = np.full(len(columns), float(len(chunk.values))), columns.mean(axis=1)
-        columns -= mean[:, None]
-        return np.array([count, mean, np.square(columns, out=columns).sum(axis=1), low, high])
     present = ~np.isnan(columns)
     weights = present * (1.0 if chunk.weights is None else chunk.weights)
     columns = np.where(present, columns, 0)

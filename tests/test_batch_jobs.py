@@ -21,7 +21,6 @@ from somcli.fitting import Watch, fit
 from somcli.formats.tables import table_of
 from somcli.preparing import make_brief
 from somcli.settings import Settings
-from somcli.training import rows
 from somcli.training.checkpoint import Checkpoint
 
 SOMCLI = [sys.executable, "-m", "somcli"]
@@ -126,7 +125,7 @@ def test_resuming_is_exact_and_checks_the_data(tmp_path, keys):
     "keys", [{}, {"order": "shuffle"}, {"weight": "hardness"}, {"algorithm": "batch", "scale": "robust"}]
 )
 def test_a_memory_budget_changes_nothing_and_leaves_nothing(tmp_path, monkeypatch, keys):
-    monkeypatch.setattr(rows, "CHUNK_CELLS", 400)
+    monkeypatch.setattr("somcli.backends.base.CHUNK_CELLS", 400)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     spilled = []
 

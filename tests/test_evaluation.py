@@ -36,7 +36,7 @@ def test_measures_match_their_definitions(topology, metric, monkeypatch):
         - ((rows - weights[first]) ** 2).sum() / ((rows - rows.mean(axis=0)) ** 2).sum(),
         "empty_units": 48 - len(set(first)),
     }
-    monkeypatch.setattr("somcli.formats.array_table.BATCH_CELLS", 35)
+    monkeypatch.setattr("somcli.backends.base.CHUNK_CELLS", 35)
     measures = som.evaluate(data)
     assert {key: measures[key] for key in expected} == pytest.approx(expected)
 

@@ -65,3 +65,21 @@ def test_smoothing_equals_the_dense_product(lattice, neighborhood, delta, banded
     np.testing.assert_allclose(
         smoothed, reference.pull(neighborhood, expected(lattice), delta) @ totals, atol=1e-9
     )
+
+
+@given(lattices(), st.floats(0.3, 6), st.sampled_from([1, 1e15]), st.sampled_from([1, 1e-12]))
+def test_large_maps_are_smoothed_to_the_same_means(lattice, delta, outlier, least_weight):
+    random = np.random.default_rng(0)
+    counts = random.integers(0, 2, size=(lattice.units, 1)) * random.uniform(1, 9, size=(lattice.units, 1))
+    counts[0], counts[-1] = 1, least_weight
+    totals = np.hstack([random.normal(size=(lattice.units, 9)) * counts, counts])
+    totals[0, 0] *= outlier
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(smoothing, "FOURIER_PRODUCTS", 0)
+        smoothed = smoothing.smooth(totals, lattice, reference.pull("cut_gaussian", lattice.radii, delta))
+    dense = reference.pull("cut_gaussian", expected(lattice), delta) @ totals
+    reached = dense[:, -1] > 0
+    np.testing.assert_array_equal(smoothed[:, -1] > 0, reached)
+    np.testing.assert_allclose(
+        smoothed[reached] / smoothed[reached, -1:], dense[reached] / dense[reached, -1:], rtol=1e-9, atol=1e-9
+    )

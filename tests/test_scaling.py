@@ -5,7 +5,6 @@ import reference
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 from somcli import SOM, ConfigError, DataError, load
-from somcli.training import rows
 
 RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -17,7 +16,7 @@ FRAME = pd.DataFrame(
     ("scale", "scaler"), [("standard", StandardScaler), ("minmax", MinMaxScaler), ("robust", RobustScaler)]
 )
 def test_scalings_match_scikit_learn(monkeypatch, scale, scaler):
-    monkeypatch.setattr(rows, "CHUNK_CELLS", 50)
+    monkeypatch.setattr("somcli.backends.base.CHUNK_CELLS", 50)
     data = FRAME.mask(RANDOM.random(FRAME.shape) < [0.2, 0, 0]).to_numpy() + np.array([0, 1e9, 0])
     model = SOM(scale=scale, t_max=0).fit(data).model_
     np.testing.assert_allclose((data - model.offset) / model.scale, scaler().fit_transform(data), atol=1e-7)

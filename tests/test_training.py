@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from somcli import SOM
-from somcli.training import draws, online, rows
+from somcli.training import draws, online
 
 ROWS = np.random.default_rng(0).normal(size=(90, 5)) * [1, 2, 3, 1, 1] + 0.5
 GAPPY = np.where((np.random.default_rng(1).random(ROWS.shape) < 0.25) & (np.arange(5) > 1), np.nan, ROWS)
@@ -132,7 +132,7 @@ def test_a_row_count_around_a_chunks_size(monkeypatch, count, algorithm):
         "epochs": 3,
     }
     whole = SOM(**keys).fit(GAPPY[:count]).weights_
-    monkeypatch.setattr(rows, "CHUNK_CELLS", 5 * 30)
+    monkeypatch.setattr("somcli.backends.base.CHUNK_CELLS", 5 * 30)
     np.testing.assert_allclose(SOM(**keys).fit(GAPPY[:count]).weights_, whole, atol=1e-9)
 
 
@@ -177,7 +177,7 @@ def test_order_shuffle_trains_on_every_row_once():
 
 
 def test_online_draws_follow_row_weights(monkeypatch):
-    monkeypatch.setattr(rows, "CHUNK_CELLS", 8)
+    monkeypatch.setattr("somcli.backends.base.CHUNK_CELLS", 8)
     frame = pd.DataFrame(np.eye(4), columns=list("abcd")).assign(w=[1, 6, 0, 3])
     np.testing.assert_allclose(running_mean(frame, weight="w", t_max=3000), [0.1, 0.6, 0, 0.3], atol=0.03)
 

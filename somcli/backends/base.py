@@ -14,6 +14,14 @@ import numpy as np
 from somcli.lattice import Lattice
 from somcli.metrics import Metric, directions
 
+CHUNK_CELLS = 1 << 21
+
+
+def chunk_rows(features: int) -> int:
+    """Chunks end at the same rows whatever the source and the budget, so that sums round alike."""
+    # A chunk's sums take a row for each unit, so a wide table gets up to four times the cells.
+    return max(1, CHUNK_CELLS // features, min(CHUNK_CELLS >> 10, 4 * CHUNK_CELLS // features))
+
 
 @dataclass(frozen=True, eq=False)
 class Chunk:

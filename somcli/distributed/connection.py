@@ -54,7 +54,7 @@ def connect(address: str | None, workers: int | None, threads: int | None) -> It
 @contextmanager
 def _local_cluster(workers: int, threads: int | None) -> Iterator[Any]:
     """On loopback, under keys made for this run: whoever can reach a Dask port can run code there."""
-    no_pages = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+    no_pages: dict[str, list[str]] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
     with (
         dask.config.set(no_pages),
         distributed.LocalCluster(

@@ -52,7 +52,7 @@ def pieces_of(client: Any, table: Table) -> list[Part]:
     ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class WorkerBackend:
     """Stands for the best backend of whichever machine it is called on."""
 

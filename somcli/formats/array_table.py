@@ -7,32 +7,34 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from somcli.backends.base import chunk_rows
 from somcli.errors import DataError
 from somcli.formats.tables import Batch, Table, table_of, to_arrow
 from somcli.formats.tables.arrays import record_batch
 from somcli.formats.tables.cells import Notation
 from somcli.formats.tables.options import check_width
 from somcli.formats.tables.table import Part, numbered_names
+from somcli.model import Model
 
-BATCH_CELLS = 1 << 23  # the more rows a search is given at once, the better it can sort them
+BATCH_CHUNKS = 4  # whole chunks, so that training copies nothing; several, so that a search sorts more rows
 
 
 class ArrayTable(Table):
     """Its columns have no names of their own, so none is taken for an id."""
 
 
-def as_table(data: Any, names: Sequence[str] = (), width: int = 0, batch_cells: int = 0) -> Table:
-    """Given `names`, an array must have a column for each, or be `width` wide like the training array."""
+def as_table(data: Any, model: Model | None = None) -> Table:
+    """For a model, an array must have a column for each feature, or be as wide as the training array."""
     if isinstance(data, pa.Table | pa.RecordBatch) or hasattr(data, "columns"):
         return table_of(data if hasattr(data, "iloc") or hasattr(data, "num_rows") else pa.table(data))
     values = _numbers(data)
-    found = values.shape[1]
-    check_width(found, "the array")
-    if names and found not in (len(names), width):
-        raise DataError(f"the array has {found} columns, and the model needs {len(names)}")
-    return ArrayTable(
-        [_ArrayPart(values, names if found == len(names) else numbered_names(found), batch_cells)]
-    )
+    width = values.shape[1]
+    check_width(width, "the array")
+    if model and width == len(model.columns):
+        return ArrayTable([_ArrayPart(values, model.columns)])
+    if model and width != len(model.columns) + len(model.record.get("left_out", ())):
+        raise DataError(f"the array has {width} columns, and the model needs {len(model.columns)}")
+    return ArrayTable([_ArrayPart(values, numbered_names(width))])
 
 
 def _numbers(data: Any) -> np.ndarray:
@@ -55,17 +57,17 @@ def _numbers(data: Any) -> np.ndarray:
 class _ArrayPart(Part):
     fraction_read = 0.0
 
-    def __init__(self, values: np.ndarray, names: Sequence[str], batch_cells: int) -> None:
+    def __init__(self, values: np.ndarray, names: Sequence[str]) -> None:
         super().__init__(
             "the array", pa.schema([(name, pa.float64()) for name in names]), Notation(None, ()), {}
         )
-        self._values, self._batch_cells = values, batch_cells or BATCH_CELLS
+        self._values = values
         self._places = {name: place for place, name in enumerate(names)}
 
     def read(self, numbers: Sequence[str], others: Sequence[str]) -> Iterator[Batch]:
         places = [self._places[name] for name in numbers]
         whole = places == list(self._places.values())
-        size = max(1, self._batch_cells // max(len(places), 1))
+        size = BATCH_CHUNKS * chunk_rows(max(len(places), 1))
         for start in range(0, len(self._values), size):
             rows = self._values[start : start + size]
             self.fraction_read = (start + len(rows)) / len(self._values)

@@ -21,6 +21,5 @@ def figure(
     model = getattr(model, "model_", model)
     subject = Subject.of(model, columns)
     if data is not None:
-        width = len(model.columns) + len(model.record.get("left_out", ()))
-        subject = subject.with_rows(Matcher(model, as_table(data, model.columns, width)))
+        subject = subject.with_rows(Matcher(model, as_table(data, model)))
     return draw(subject, kind)

@@ -46,7 +46,7 @@ def _epoch(job: Job, state: State, delta: float) -> tuple[UnitSums, float]:
 
 def _means(job: Job, totals: UnitSums, delta: float, weights: np.ndarray) -> np.ndarray:
     heights = job.config.pull()(job.lattice.radii, delta)
-    smoothed = smooth(np.hstack([totals.sums, totals.counts]), job.lattice, heights)
+    smoothed = smooth(np.hstack([totals.sums, totals.counts]), job.lattice, heights, totals.counts.shape[1])
     sums, counts = np.hsplit(smoothed, [weights.shape[1]])
     reached = counts > NO_WEIGHT
     means = job.origin + sums / np.where(reached, counts, 1)

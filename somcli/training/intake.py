@@ -8,7 +8,7 @@ import numpy as np
 
 from somcli.backends.base import Chunk
 from somcli.errors import DataError
-from somcli.features import Features
+from somcli.features import Features, largest
 from somcli.formats.tables import Batch, Table
 from somcli.training.labels import LabelCoder
 from somcli.training.rows import select
@@ -82,8 +82,7 @@ class Intake:
     def usable(self, batch: Batch, chunk: Chunk) -> Chunk:
         """The rows that count, which the census takes note of."""
         values = chunk.values
-        low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
-        magnitude = float(max(-low, high))
+        magnitude = largest(values)
         if magnitude > 1e100:
             self.features.check_range(batch, values)
         counted = np.ones(len(values), dtype=bool) if chunk.weights is None else chunk.weights > 0

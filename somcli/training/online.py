@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from somcli.backends.base import Steps
+from somcli.backends.base import Steps, chunk_rows
 from somcli.config import Config
 from somcli.metrics import score_to_distance
 from somcli.training import draws
 from somcli.training.defaults import plan_lattice
 from somcli.training.init import initial_weights
 from somcli.training.job import Algorithm, Job, State
-from somcli.training.rows import LocalRows, chunk_rows
+from somcli.training.rows import LocalRows
 
 STEPS_PER_UNIT = 500
 CURVE_POINTS = 100

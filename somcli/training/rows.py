@@ -9,10 +9,9 @@ from typing import IO, Any, Protocol, TypeVar
 
 import numpy as np
 
-from somcli.backends.base import Chunk
+from somcli.backends.base import Chunk, chunk_rows
 from somcli.errors import SomError
 
-CHUNK_CELLS = 1 << 21
 Total = TypeVar("Total", bound=Any)
 
 
@@ -34,11 +33,6 @@ def sample(rows: Rows, size: int, random: np.random.Generator) -> Chunk:
     if rows.count <= size:
         return rows.take(np.arange(rows.count))
     return rows.take(np.sort(random.choice(rows.count, size, replace=False, shuffle=False)))
-
-
-def chunk_rows(features: int) -> int:
-    """Chunks end at the same rows whatever the source and the budget, so that sums round alike."""
-    return max(1, CHUNK_CELLS // features)
 
 
 def _arrays(chunk: Chunk) -> dict[str, np.ndarray]:

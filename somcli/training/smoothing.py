@@ -5,31 +5,72 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from somcli.lattice import Lattice
 
+FOURIER_PRODUCTS = 4000  # for each total, past which a Fourier transform is the quicker way
 BAND = 256  # units of one lattice line at a time, so that a long chain needs no large matrix either
 
 
-def smooth(totals: np.ndarray, lattice: Lattice, heights: np.ndarray) -> np.ndarray:
-    """Each unit `i`'s sum over `j` of `h(i, j) * totals[j]`, given `h` at each of `lattice.radii`."""
+def smooth(totals: np.ndarray, lattice: Lattice, heights: np.ndarray, counts: int = 1) -> np.ndarray:
+    """Each unit `i`'s sum over `j` of `h(i, j) * totals[j]`, given `h` at each of `lattice.radii`.
+
+    The last `counts` columns are counts, which come out as exactly 0 where nothing reaches.
+    """
     kernel = heights[lattice.levels]
     grid = totals.reshape(lattice.k_y, lattice.k_x, -1)
     across, down = kernel[0, lattice.k_y - 1], kernel[0, :, lattice.k_x - 1]
     if np.allclose(kernel, np.outer(down, across), rtol=1e-12, atol=1e-300):  # one axis at a time
         smoothed = _along_line(down, _along_line(across, grid).reshape(1, lattice.k_y, -1))
-        return smoothed.reshape(totals.shape)
+    elif kernel[0].any(axis=1).sum() * lattice.k_x > FOURIER_PRODUCTS and _evenly_sized(
+        totals, heights, counts
+    ):
+        smoothed = _by_fourier(grid, kernel, counts)
+    else:
+        smoothed = _by_rows(grid, kernel)
+    return smoothed.reshape(totals.shape)
 
+
+def _evenly_sized(totals: np.ndarray, heights: np.ndarray, counts: int) -> bool:
+    """A Fourier transform rounds everything by the largest term, so none that matters may be far smaller."""
+    sizes = abs(totals[totals[:, -counts:].any(axis=1)])
+    typical, tallies = np.median(sizes[:: len(sizes) // 200 + 1], axis=0), sizes[:, -counts:]
+    no_outlier = (sizes.max(axis=0) <= 1e7 * typical).all()
+    return bool(
+        no_outlier and heights[heights != 0].min() > 1e-3 and tallies.max() < 1e6 * tallies[tallies > 0].min()
+    )
+
+
+def _by_fourier(grid: np.ndarray, kernel: np.ndarray, counts: int) -> np.ndarray:
+    k_y, k_x, columns = grid.shape
+    parities, rows, across = np.nonzero(kernel)
+    dy, dx = rows - k_y + 1, across - k_x + 1
+    shape = [-(-(side + abs(offsets).max()) // 16) * 16 for side, offsets in ((k_y, dy), (k_x, dx))]
+    taps = np.zeros((len(kernel), *shape))
+    taps[parities, -dy, -dx] = kernel[parities, rows, across]
+    spectra, smoothed = np.fft.rfft2(taps), np.empty((columns, k_y, k_x))
+    for plane, result in zip(grid.transpose(2, 0, 1), smoothed, strict=True):
+        spread = np.fft.irfft2(np.fft.rfft2(plane, shape) * spectra, shape)
+        for parity in range(len(kernel)):
+            result[parity :: len(kernel)] = spread[parity, parity : k_y : len(kernel), :k_x]
+    smoothed = smoothed.transpose(1, 2, 0)
+    tallies = smoothed[:, :, -counts:]
+    tallies[tallies < 1e-10 * grid[:, :, -counts:].max()] = 0
+    return smoothed
+
+
+def _by_rows(grid: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    k_y, k_x, _ = grid.shape
     # Columns first, so that all the lattice rows at one offset are a single product.
     columns = np.ascontiguousarray(grid.transpose(1, 0, 2))
     smoothed = np.zeros_like(columns)
     stride = len(kernel)
     for parity, offset in np.argwhere(kernel.any(axis=2)):
-        dy = offset - lattice.k_y + 1
-        first, stop = max(0, -dy), lattice.k_y - max(0, dy)
+        dy = offset - k_y + 1
+        first, stop = max(0, -dy), k_y - max(0, dy)
         first += (parity - first) % stride
         if first < stop:
             source = columns[:, first + dy : stop + dy : stride]
-            spread = _along_line(kernel[parity, offset], source.reshape(1, lattice.k_x, -1))
+            spread = _along_line(kernel[parity, offset], source.reshape(1, k_x, -1))
             smoothed[:, first:stop:stride] += spread.reshape(source.shape)
-    return smoothed.transpose(1, 0, 2).reshape(totals.shape)
+    return smoothed.transpose(1, 0, 2)
 
 
 def _along_line(taps: np.ndarray, lines: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from somcli.backends.cpu.compiler import inlined
-from somcli.backends.cpu.scores import COSINE, EUCLIDEAN, grow
+from somcli.backends.cpu.scores import COSINE, EUCLIDEAN, grow, inverse_length
 from somcli.backends.cpu.simd import (
     WIDTH,
     bits,
@@ -38,6 +38,10 @@ def screen_four(metric: int, tree: Tree, slot: int, tile: Any, size: Any, gaps: 
             a, b = a - x * item(points, at), b - x * item(points, at + 1)
             c, d = c - x * item(points, at + 2), d - x * item(points, at + 3)
         return a, b, c, d
+    if metric == COSINE:
+        a, b = _chords_with_gaps(points, first, tile, size)
+        c, d = _chords_with_gaps(points, first + 2, tile, size)
+        return a, b, c, d
     a = b = c = d = spread(0, size)
     for feature in range(len(tile)):
         x, at = load(tile, feature * WIDTH, WIDTH), first + feature * FAN
@@ -50,9 +54,22 @@ def screen_four(metric: int, tree: Tree, slot: int, tile: Any, size: Any, gaps: 
 
 
 @inlined
+def _chords_with_gaps(points: Any, first: int, tile: Any, size: Any) -> tuple[Any, Any]:
+    """Against two slots, each scaled anew to length 1 over the features that a row has."""
+    a = b = a_squares = b_squares = spread(0, size)
+    for feature in range(len(tile)):
+        x = load(tile, feature * WIDTH, WIDTH)
+        present, v, w = x == x, item(points, first + feature * FAN), item(points, first + feature * FAN + 1)
+        a, b = where(present, a + x * v, a), where(present, b + x * w, b)
+        a_squares = where(present, a_squares + v * v, a_squares)
+        b_squares = where(present, b_squares + w * w, b_squares)
+    return a * inverse_length(a_squares) * -2 + 2, b * inverse_length(b_squares) * -2 + 2
+
+
+@inlined
 def _by_product(metric: int, gaps: bool) -> bool:
     """`|w|^2 / 2 - x.w` takes one instruction a feature, and a difference takes two."""
-    return metric == COSINE or (metric == EUCLIDEAN and not gaps)
+    return metric in (EUCLIDEAN, COSINE) and not gaps
 
 
 @inlined
@@ -76,6 +93,7 @@ def screen(metric: int, tree: Tree, prune: bool, scratch: Scratch, size: Any, ga
     sum_inflate, sum_floor = inflate / slope, (floor - base) * (1 / slope)
     best = second = reach = spread(np.inf, size)
     unit_slots = len(tree.units)
+    prune = prune and not (metric == COSINE and gaps)  # rescaled, a unit may leave its ball
     visits, depth, slot = 0, 0, tree.top if prune else 0
     while True:
         a, b, c, d = screen_four(metric, tree, slot, scratch.screen, size, gaps)

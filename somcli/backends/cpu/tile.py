@@ -105,8 +105,8 @@ def scale_tile(metric: int, tree: Tree, scratch: Scratch) -> tuple[Any, bool, in
             store(scratch.exact, feature * PITCH, scaled)
         centred = to_float32(scaled - item(tree.frame, 2 * features + feature))
         store(scratch.screen, feature * WIDTH, centred)
-        # A gap changes the length of every unit, which the cosine screen does not follow.
-        size = grow(metric, size, centred if metric == COSINE else where(centred == centred, centred, 0))
-    if metric == COSINE:
-        size, filled = where(shrink > 0, size, np.inf), filled & bits(squares < np.inf)
+        size = grow(metric, size, where(centred == centred, centred, 0))
+    if metric == COSINE:  # with gaps, the lengths of the units round as well
+        size = where(shrink > 0, size * (1 if complete == ALL_LANES else 3), np.inf)
+        filled &= bits(squares < np.inf)
     return where(size < (SAFE_SCORE if tree.safe else 0), size, np.inf), complete != ALL_LANES, ~filled

@@ -6,7 +6,7 @@ import numpy as np
 
 from somcli.backends.base import Codebook
 from somcli.backends.cpu.simd import aligned
-from somcli.metrics import Metric
+from somcli.metrics import Metric, directions
 
 LEAF = 8  # units: one float64 vector
 FAN = 4  # children of a node, and points that the screen compares with a tile at once
@@ -32,10 +32,14 @@ class Tree(NamedTuple):
 
 def plant(codebook: Codebook, balls: bool) -> Tree:
     centre, centred = codebook.centred
+    if codebook.metric == "cosine":  # a row with gaps needs the directions as they are
+        centre, centred = np.zeros_like(centre), directions(codebook.points)
     count, features = centred.shape
     with np.errstate(over="ignore"):
         points = centred.astype(np.float32)
     safe = max(float(points.max()), -float(points.min())) ** 2 * features < SAFE_SCORE
+    if codebook.metric == "cosine":
+        safe = not (abs(centred[centred != 0]) < SAFE_SCORE**-0.5).any()
     if not safe:
         points, balls = np.zeros_like(points), False
 
