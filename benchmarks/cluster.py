@@ -55,6 +55,9 @@ def main() -> None:
             write_table(folder / "large.parquet", ROWS),
             write_table(folder / "small.parquet", ROWS // 10),
         )
+        run(
+            [*SOMCLI, "train", small, "-o", folder / "model.npz", "--algorithm=batch", "-q"], repeats=1
+        )  # compiles
         runs = {
             "one process, two threads": epoch_seconds(large, ThisMachine(), threads=2),
             "one worker, one thread": on_workers(large, 1),

@@ -18,6 +18,7 @@ from report import Report, seconds
 from workloads import TUNED, WORKLOADS
 
 import somcli
+from somcli.backends import open_backend
 
 # The least acceptable ratio and the one aimed for, on narrow, medium and wide.
 TARGETS = {
@@ -84,6 +85,12 @@ def on_cpu(rows: np.ndarray, size: tuple[int, int]):
     yield "as good a map", our_fit, name, peer_fit, ratio <= 1.02 and gap <= 0.03
 
 
+def on_gpu(rows: np.ndarray, size: tuple[int, int]):
+    import gpu
+
+    return gpu.jobs(rows, size, same_rule(size, device="cuda"))
+
+
 def spelled(time: float) -> str:
     return f"{time * 1e6:.3g} µs" if time < 1e-3 else f"{time:.3g} s"
 
@@ -94,16 +101,20 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    if arguments.device == "cuda":
-        import gpu
-
-        sys.exit(gpu.main(arguments.workloads, arguments.seed))
+    gpu = arguments.device == "cuda"
+    if gpu:
+        try:
+            open_backend("cuda")
+        except somcli.DeviceError as error:
+            sys.exit(f"no GPU to time: {error}")
 
     report = Report("workload", "job", "somcli", "peer", "peer's time", "ratio", "floor", "target")
     for name in arguments.workloads:
         workload = WORKLOADS[name]
-        for job, ours, peer, theirs, comparable in on_cpu(workload.rows(arguments.seed), workload.size):
-            floor, target = TARGETS[job][list(TUNED).index(name)] if name in TUNED else (None, 2)
+        for job, ours, peer, theirs, comparable in (on_gpu if gpu else on_cpu)(
+            workload.rows(arguments.seed), workload.size
+        ):
+            floor, target = TARGETS[job][list(TUNED).index(name)] if name in TUNED and not gpu else (None, 2)
             cells = (
                 name,
                 job,

@@ -119,7 +119,8 @@ def descent(arguments: argparse.Namespace) -> Report:
         "ts-som 128x128 against", "its s", "descent, s", "ratio", "same unit", "quantization error"
     )
     with patch("somcli.backends.cpu.TREE_ROWS", np.inf):
-        full = seconds(lambda: exact.predict(new))
+        scanning = somcli.SOM(search="exact", **keys).fit(rows)
+        full = seconds(lambda: scanning.predict(new))
     pruned = seconds(lambda: exact.predict(new))
     for name, theirs, met in (
         ("full scan", full, full >= DESCENT_RATIO * ours),

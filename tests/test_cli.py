@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 
 import somcli
 from somcli import backends
-from somcli.cli import app
+from somcli.cli import build
 
 ROOT = Path(__file__).parents[1]
 SEEDS, NEW_SEEDS = ROOT / "examples" / "seeds.csv", ROOT / "examples" / "new_seeds.csv"
@@ -211,7 +210,7 @@ def test_numpy_stands_in_when_numba_does_not_load(cli, monkeypatch):
 
 def test_the_manual_names_every_command_option_and_key():
     manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in build().commands.items():
         assert command.help and f"somcli {name}" in manual
         for option in command.params:
             assert option.help and (option.param_type_name == "argument" or option.opts[0] in manual), (

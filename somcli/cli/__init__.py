@@ -1,54 +1,52 @@
 """The `somcli` command. Its modules import the library inside their functions, so that `--help` is quick."""
 
+import gc
 import io
+import keyword
 import os
 import signal
 import sys
+from collections.abc import Sequence
+from importlib import import_module
 from types import FrameType
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from somcli import __version__
-from somcli.cli.algorithms import algorithms
-from somcli.cli.classify import classify
-from somcli.cli.cluster import cluster
-from somcli.cli.doctor import doctor
-from somcli.cli.evaluate import evaluate
-from somcli.cli.export import export
-from somcli.cli.import_ import import_
-from somcli.cli.inspect import inspect
-from somcli.cli.plot import plot
-from somcli.cli.report import report
 from somcli.cli.terminal import say, show_log
-from somcli.cli.train import train
 from somcli.errors import ConfigError, SomError
 
 INTERRUPTED, TERMINATED = 130, 143
-
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+COMMANDS = (
+    "train",
+    "classify",
+    "evaluate",
+    "inspect",
+    "cluster",
+    "plot",
+    "report",
+    "export",
+    "import",
+    "algorithms",
+    "doctor",
 )
-for command in (
-    train,
-    classify,
-    evaluate,
-    inspect,
-    cluster,
-    plot,
-    report,
-    export,
-    import_,
-    algorithms,
-    doctor,
-):
-    app.command(command.__name__.rstrip("_"))(command)
 
 
-@app.callback(invoke_without_command=True)
+def build(names: Sequence[str] = COMMANDS) -> Any:
+    """The application with these commands, each a function in the module of its name."""
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback(invoke_without_command=True)(_somcli)
+    for name in names:
+        own = name + "_" * keyword.iskeyword(name)
+        app.command(name)(getattr(import_module(f"somcli.cli.{own}"), own))
+    return typer.main.get_command(app)
+
+
 def _somcli(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -76,7 +74,7 @@ def run(arguments: list[str]) -> int:
     show_log()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is escaped
         sys.stdout.reconfigure(errors="backslashreplace")
-    command = typer.main.get_command(app)
+    command = build([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
     try:
         with command.make_context("somcli", list(arguments)) as context:
             command.invoke(context)
@@ -105,7 +103,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     # Only our own threads do heavy work, and BLAS's would cost time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(run(sys.argv[1:]))
+    # Collecting garbage among the libraries' objects, as they load and again at exit, would take a fifth of a
+    # small job's time.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(message: str, status: int) -> int:

@@ -32,6 +32,7 @@ def classify(
     counts_by: Annotated[
         str | None, text("Write only the number of rows for each unit and group.", "COLUMN")
     ] = None,
+    exact: Annotated[bool, Option("--exact", help="Search a ts-som model in full, not by descent.")] = False,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
@@ -60,7 +61,7 @@ def classify(
     )
     check_outputs([output], [model, *(data or [STANDARD_STREAM])], folders=on_cluster)
     reading = delimiter, decimal, header, encoding
-    with open_matcher(model, data, reading, na, "auto" if on_cluster else device, threads) as matcher:
+    with open_matcher(model, data, reading, na, "auto" if on_cluster else device, threads, exact) as matcher:
         if on_cluster:
             from somcli.distributed.connection import connect
             from somcli.distributed.searching import classify_parts

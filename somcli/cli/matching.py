@@ -20,6 +20,7 @@ def open_matcher(
     na: Sequence[str] | None,
     device: str | None,
     threads: int | None,
+    exact: bool = False,
 ) -> Iterator["Matcher"]:
     """`reading` is the delimiter, decimal mark, header and encoding. The model's `na` codes still hold."""
     from somcli.formats.model_file import load_model
@@ -29,5 +30,7 @@ def open_matcher(
     machine = Settings({"device": device, "threads": threads}).validate()
     model = load_model(path)
     model = replace(model, config=model.config.replace(na=(*model.config.na, *(na or ()))))
+    if exact and model.config.search:
+        model = replace(model, config=model.config.replace(search="exact"))
     with open_data(data, *reading, model.config.na, threads) as table:
         yield Matcher(model, table, machine.device, threads)

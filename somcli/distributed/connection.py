@@ -54,9 +54,20 @@ def connect(address: str | None, workers: int | None, threads: int | None) -> It
 @contextmanager
 def _local_cluster(workers: int, threads: int | None) -> Iterator[Any]:
     """On loopback, under keys made for this run: whoever can reach a Dask port can run code there."""
-    no_pages: dict[str, list[str]] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+    # Dask has its workers hand all freed memory back at once, and each chunk would then fault it in anew.
+    allocator = {
+        "MALLOC_TRIM_THRESHOLD_": 256 << 20,
+        "MALLOC_MMAP_THRESHOLD_": 32 << 20,
+        "OPENBLAS_NUM_THREADS": 1,
+    }
+    settings = {
+        "distributed.nanny.pre-spawn-environ": allocator,
+        "distributed.worker.profile.enabled": False,
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+    }
     with (
-        dask.config.set(no_pages),
+        dask.config.set(settings),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=max(1, (threads or usable_threads()) // workers),

@@ -32,6 +32,7 @@ from somcli.variants.levels import CIRCLE, FAMILY, Levels
 
 LANES = 16  # four features of a family's four children
 CANDIDATES = 32  # room for a circle of families
+TOGETHER = 16  # rows
 THREAD_CELLS = 100_000
 
 
@@ -74,7 +75,7 @@ def descend(
     )
 
     def search_piece(piece: slice) -> None:
-        scratch = aligned((pyramid.families[0].size + LANES + CANDIDATES,), np.float32)
+        scratch = aligned((TOGETHER, pyramid.families[0].size + LANES + CANDIDATES), np.float32)
         scratch[:] = 0
         search(
             pyramid,
@@ -99,30 +100,53 @@ def descend(
 def _kernel(dtype: np.dtype) -> Any:
     @compiled(dtype, fastmath={"reassoc"})
     def go_down(pyramid: Pyramid, values: Any, starts: Any, scratch: Any, found: Descent) -> None:
-        """`scratch` holds the row with each feature four times over, one family's sums, and the scores."""
-        features, scores = values.shape[1], len(scratch) - CANDIDATES
-        for row in range(len(values)):
-            present, like = False, load(scratch, 0, FAMILY)
-            for k in range(features):
-                x = item(values, row * features + k) - item(pyramid.nodes, k)
-                store(scratch, k * FAMILY, spread(x * (item(pyramid.factor, k) * pyramid.stretch), like))
-                present |= x == x
-            node = above = starts[row]
-            best = evaluated = 0
+        """A few rows go down together, since one level of one row would only wait on the last."""
+        for first in range(0, len(values), len(scratch)):
+            rows = min(len(scratch), len(values) - first)
+            for place in range(rows):
+                _spread_row(pyramid, values, first + place, scratch[place])
+                found.evaluated[first + place] = 0
             for level in range(found.paths.shape[1]):
-                evaluated += _score_circle(pyramid, node, scratch)
-                above, best = node, _lowest(scratch, scores)
-                node = _candidate(pyramid, above, best)
-                found.paths[row, level] = node if present else -1
-            scratch[scores + best] = np.inf
-            found.seconds[row] = _candidate(pyramid, above, _lowest(scratch, scores)) if present else -1
-            score = 0.0
-            for k in range(features):
-                gap = item(values, row * features + k) - item(pyramid.nodes, node * features + k)
-                score += (gap * item(pyramid.factor, k)) ** 2 if gap == gap else 0.0
-            found.distances[row], found.evaluated[row] = np.sqrt(score) if present else np.nan, evaluated
+                for place in range(rows):
+                    row = first + place
+                    above = found.paths[row, level - 1] if level else starts[row]
+                    found.evaluated[row] += _score_circle(pyramid, above, scratch[place])
+                for place in range(rows):
+                    row, own = first + place, scratch[place]
+                    above = found.paths[row, level - 1] if level else starts[row]
+                    best = _lowest(own)
+                    found.paths[row, level] = _candidate(pyramid, above, best)
+                    if level == found.paths.shape[1] - 1:
+                        own[len(own) - CANDIDATES + best] = np.inf
+                        found.seconds[row] = _candidate(pyramid, above, _lowest(own))
+            for row in range(first, first + rows):
+                _measure(pyramid, values, row, found)
 
     return go_down
+
+
+@inlined
+def _spread_row(pyramid: Pyramid, values: Any, row: int, scratch: Any) -> None:
+    """A row's scratch holds each of its features four times over, one family's sums, and the scores."""
+    features, like = values.shape[1], load(scratch, 0, FAMILY)
+    for k in range(features):
+        x = item(values, row * features + k) - item(pyramid.nodes, k)
+        store(scratch, k * FAMILY, spread(x * (item(pyramid.factor, k) * pyramid.stretch), like))
+
+
+@inlined
+def _measure(pyramid: Pyramid, values: Any, row: int, found: Descent) -> None:
+    features, node = values.shape[1], found.paths[row, found.paths.shape[1] - 1]
+    score, present = 0.0, False
+    for k in range(features):
+        gap = item(values, row * features + k) - item(pyramid.nodes, node * features + k)
+        score += (gap * item(pyramid.factor, k)) ** 2 if gap == gap else 0.0
+        present |= gap == gap
+    found.distances[row] = np.sqrt(score) if present else np.nan
+    if not present:
+        found.seconds[row] = -1
+        for level in range(found.paths.shape[1]):
+            found.paths[row, level] = -1
 
 
 @inlined
@@ -153,8 +177,8 @@ def _score_circle(pyramid: Pyramid, node: int, scratch: Any) -> int:
 
 
 @inlined
-def _lowest(scratch: Any, start: int) -> int:
-    scores = load(scratch, start, CANDIDATES)
+def _lowest(scratch: Any) -> int:
+    scores = load(scratch, len(scratch) - CANDIDATES, CANDIDATES)
     return lowest_bit(bits(scores == smallest(scores)))
 
 
@@ -191,9 +215,7 @@ class DescentReader(Reader):
 
     def read(self, matcher: Matcher, batches: Iterable[Matched]) -> Iterator[tuple[Matched, Results]]:
         if not self.exact:
-            log.info(
-                "ts-som descends its tree on the CPU, which may miss the nearest unit; see `somcli inspect`"
-            )
+            log.info("ts-som descends its tree on the CPU, which may miss the nearest unit; --exact does not")
         return super().read(matcher, batches)
 
     def results(self, matched: Matched, backend: Backend) -> Results:

@@ -64,7 +64,7 @@ class CpuBackend:
             return UnitSums(sums, counts, float(distance.sum()))
 
         # The pieces depend on the data alone, so that sums round alike on any number of threads.
-        pieces = max(1, min(len(units) // (16 * count), chunk.values.size >> 18))
+        pieces = max(1, min(len(units) // (16 * count), chunk.values.size >> 19))
         return reduce(operator.add, self._map(sum_piece, _split(len(units), pieces)))
 
     def online(self, weights: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
@@ -83,15 +83,19 @@ class CpuBackend:
             keys = np.empty(len(values), np.int32)
         search, guess = search_kernel(metric, values.dtype), guess_kernel(metric, values.dtype)
 
+        orders = _output((len(values),), np.int64)
+
         def search_piece(piece: slice) -> None:
-            order, scratch = np.arange(piece.start, piece.stop), Scratch.fitting(tree, values.dtype)
+            order, scratch = orders[piece], Scratch.fitting(tree, values.dtype)
+            if keys is None or guessing:
+                order[:] = np.arange(piece.start, piece.stop)
             if keys is not None:
                 if guessing:
                     guess(values, order, tree, scratch, keys[piece])
                 sort_rows(keys[piece], piece.start, np.zeros(keys[piece].max() + 1, dtype=np.int64), order)
             search(values, order, tree, prunes, scratch, units, distances)
             if keys is not None and remember:
-                keys[piece] = leaves.take(units[piece, 0])
+                leaves.take(units[piece, 0], out=keys[piece], mode="clip")
 
         work = len(values) * codebook.weights.size
         pieces = max(min(self.threads, work // THREAD_WORK), 1)
@@ -139,7 +143,7 @@ def _share_screened(values: np.ndarray, tree: Tree, codebook: Codebook) -> float
 
 def _output(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """A long one lies on huge pages: faulting small ones in can take half as long as the search itself."""
-    return aligned(shape, dtype, HUGE_PAGE) if shape[0] * 8 > HUGE_PAGE else np.empty(shape, dtype)
+    return aligned(shape, dtype, HUGE_PAGE) if shape[0] * 8 > HUGE_PAGE // 4 else np.empty(shape, dtype)
 
 
 def _split(rows: int, pieces: int) -> list[slice]:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from somcli.errors import log
 
@@ -25,12 +27,22 @@ def kernel(*variant: object, **options: Any) -> Callable[[Any], Any]:
         # The name picks the cache file. Variants that shared one could race, and Numba does not
         # notice when a helper in another file has changed.
         function.__qualname__ = "_".join([function.__name__, *map(str, variant), _source_digest()])
-        try:
-            return numba.njit(cache=True, **_OPTIONS | options)(function)
-        except RuntimeError:  # no folder is writable
-            return numba.njit(**_OPTIONS | options)(function)
+        compiled = numba.njit(**_OPTIONS | options)(function)
+        with suppress(RuntimeError):  # no folder is writable
+            compiled._cache = _QuickCache(function)
+        return compiled
 
     return compile_cached
+
+
+class _QuickCache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first load its whole compiler, which takes 0.3 s and which no kernel needs to run."""
+        context.refresh = lambda: None
+        try:
+            return super().load_overload(signature, context)
+        finally:
+            del context.refresh
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ import pyarrow as pa
 from somcli.errors import DataError, SomError
 from somcli.formats.atomic import STANDARD_STREAM
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 4 << 20
 PAUSE = b""  # the chunk that says a pipe has nothing more for now
 _PATIENCE_SECONDS = 0.1
 _MAGIC_BYTES = 16

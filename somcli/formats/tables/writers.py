@@ -1,7 +1,8 @@
 """Writing batches as CSV, JSON Lines or Parquet."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -25,12 +26,37 @@ class Writer(Protocol):
 def open_writer(path: str | Path, format: str | None = None) -> Iterator[Writer]:
     """A writer whose file appears when the block succeeds. Every batch must have the same columns."""
     kind, codec = _choose_format(Path(path), format)
-    with open_output(path) as file:
-        if kind == "parquet":
-            with _parquet_writer(file) as writer:
-                yield writer
-        else:
-            yield _TextWriter(file, kind, codec)
+    with ExitStack() as stack:
+        file = stack.enter_context(open_output(path))
+        writer = (
+            stack.enter_context(_parquet_writer(file))
+            if kind == "parquet"
+            else _TextWriter(file, kind, codec)
+        )
+        if (
+            str(path) == STANDARD_STREAM or not file.seekable()
+        ):  # a pipe can block, and only this thread hears Ctrl-C
+            yield writer
+            return
+        behind = _OneBehind(writer, stack.enter_context(ThreadPoolExecutor(1)))
+        yield behind
+        behind.wait()
+
+
+class _OneBehind:
+    """Writes each batch on another thread, while the next is being made."""
+
+    def __init__(self, writer: Writer, thread: ThreadPoolExecutor) -> None:
+        self._writer, self._thread = writer, thread
+        self._writing: Future[None] | None = None
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self.wait()
+        self._writing = self._thread.submit(self._writer.write, batch)
+
+    def wait(self) -> None:
+        if self._writing:
+            self._writing.result()
 
 
 def _choose_format(path: Path, format: str | None) -> tuple[str, pa.Codec | None]:
