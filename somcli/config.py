@@ -129,6 +129,12 @@ def expand_shorthand(settings: Mapping[str, Any]) -> dict[str, Any]:
         expanded["size"] = _parse_size(str(size), ring=settings.get("topology") == "ring")
     if isinstance(memory := settings.get("memory"), str):
         expanded["memory"] = _parse_bytes(memory)
+    for key in ("t_max", "epochs", "seed"):
+        if isinstance(count := settings.get(key), str):
+            expanded[key] = count.replace("_", "")
+    for key in ("label", "weight", "sequence"):
+        if isinstance(name := settings.get(key), int):
+            expanded[key] = str(name)
     for key in ("columns", "exclude", "log", "na"):
         if isinstance(value := settings.get(key), str | int | float):
             value = [value]

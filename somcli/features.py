@@ -1,7 +1,6 @@
 """From a table's numbers to a model's features, and back."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from somcli.backends.base import Codebook
 from somcli.config import Config
 from somcli.errors import DataError
 from somcli.formats.tables import Batch
+from somcli.formats.tables.cells import Notation
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -25,10 +25,10 @@ class Features:
     def of(self, batch: Batch) -> np.ndarray:
         """The features of a batch whose first columns are these. The batch is left as it is."""
         values = batch.values[:, : len(self.columns)]
-        if not (self._codes or self._transforms):
+        if not (len(self._codes) or self._transforms):
             return np.ascontiguousarray(values)
         values = values.astype(np.float64, order="C")
-        values[np.isin(values, np.array(self._codes, dtype=batch.values.dtype))] = np.nan
+        values[np.isin(values, self._codes)] = np.nan
         for index, cofactor in self._transforms:
             column = values[:, index]
             if cofactor is None and (column <= 0).any():
@@ -65,8 +65,8 @@ class Features:
         return [(index, cofactors[name]) for index, name in enumerate(self.columns) if name in cofactors]
 
     @cached_property
-    def _codes(self) -> list[float]:
-        return list(_numbers(self.config.na))
+    def _codes(self) -> np.ndarray:
+        return Notation(na=self.config.na).sentinels
 
 
 def largest(values: np.ndarray) -> float:
@@ -77,9 +77,3 @@ def largest(values: np.ndarray) -> float:
 def surely_in_range(magnitude: float, space: Codebook) -> bool:
     """Whether no value of up to this size can be beyond float32 once scaled."""
     return ((magnitude + abs(space.offset)) * space.factor).max() <= FLOAT32_MAX
-
-
-def _numbers(texts: Sequence[str]) -> Iterator[float]:
-    for text in texts:
-        with suppress(ValueError):
-            yield float(text)

@@ -73,7 +73,7 @@ def _continuing(settings: Settings, earlier: Model) -> Brief:
             )
     if config.max_units and config.max_units < len(earlier.weights):
         raise ConfigError(f"{config.init} has {len(earlier.weights):,} units already; raise max_units")
-    return Brief(config, earlier)
+    return Brief(config.replace(na=tuple(dict.fromkeys(was.na + config.na))), earlier)
 
 
 def _check(config: Config) -> None:

@@ -45,8 +45,11 @@ class Settings:
         elif key and isinstance(kind := _describe(key), inspect.LiteralType):
             reason = f"{key} must be one of {', '.join(map(str, kind.values))}"
             reason += f", not {dict(_walk(self.values))[key]!r}"
+        elif key and isinstance(kind, inspect.StructType) and reason.startswith("Expected `object`"):
+            reason = f"{key} is a schedule; give {key}.start and {key}.end, or {{start: 2, end: 1}}"
         elif key:
             reason = f"{key}: {reason[0].lower()}{reason[1:]}".replace("`", "").replace(" | null", "")
+            reason = reason.replace("got str", f"got {dict(_walk(self.values)).get(key)!r}")
         return f"{self.origins[key]}: {reason}" if key in self.origins else reason
 
 

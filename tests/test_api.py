@@ -72,6 +72,14 @@ def test_frames_go_by_name_and_arrays_by_position(som):
         som.predict(np.zeros((2, 4)))
 
 
+@pytest.mark.parametrize(
+    "keys", [{"columns": ["c3", "c1", "c2"]}, {"columns": ["c3", "c1"]}, {"label": "c2"}]
+)
+def test_the_training_array_is_read_as_in_training(keys):
+    som = SOM(size="4x3", **keys).fit(WHOLE * [1, 10, 100])
+    assert -som.score(WHOLE * [1, 10, 100]) == pytest.approx(som.record_["quantization_error"])
+
+
 def test_no_rows_and_empty_rows(som):
     assert som.predict(np.empty((0, 3))).shape == (0,)
     assert som.predict([[np.nan] * 3, som.weights_[5]]).tolist() == [-1, 5]

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import resource
+import shlex
 import signal
 import subprocess
 import sys
@@ -50,6 +51,18 @@ def test_a_model_and_a_table_go_through_pipes(cli):
         == pd.read_csv("rows.csv").bmu.tolist()
         == SOM().fit_predict(FRAME).tolist()
     )
+
+
+def test_dev_stdout_adds_to_a_log_and_closed_streams_do_no_harm(cli):
+    cli("train", SEEDS)
+    expected, command = (
+        cli("classify", "model.npz", SEEDS, "--device", "numpy").out,
+        shlex.join([*SOMCLI, "classify", "model.npz", str(SEEDS)]),
+    )
+    script = f"(echo start; {command} -o /dev/stdout 2>&-; echo end) > log; {command} >&-"
+    closed = subprocess.run(["sh", "-c", script], capture_output=True, text=True)
+    assert Path("log").read_text().splitlines() == ["start", *expected.splitlines(), "end"]
+    assert closed.returncode == 1 and closed.stderr.count("\n") == 1
 
 
 def test_an_endless_pipe_is_answered_as_it_goes_and_left_quietly(cli):

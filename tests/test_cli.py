@@ -115,6 +115,19 @@ def test_gaps_are_counted_kept_in_place_and_imputed(cli):
     assert output.out.splitlines()[4] == "s,,,,,," and "3 missing values" in output.err
 
 
+def test_continuing_adds_to_the_missing_value_codes(cli):
+    Path("codes.csv").write_text("a,b\n1,2\n3,-999\n-1,5\n4,4\n")
+    cli("train", "codes.csv", "--na", "-999")
+    output = cli("train", "codes.csv", "--init", "model.npz", "--na", "-1", "-o", "later.npz", "--json")
+    assert json.loads(output.out)["missing_values"] == 2
+
+
+def test_an_empty_first_row_keeps_its_place(cli):
+    Path("plain.csv").write_text(",\n5,1\n4,3\n2,2\n")
+    cli("train", "plain.csv")
+    assert table(cli("classify", "model.npz", "plain.csv")).bmu.isna().tolist() == [True, False, False, False]
+
+
 def test_counts_by_group(cli):
     cli("train", SEEDS, "--size", "3x3")
     expected = table(cli("classify", "model.npz", SEEDS)).groupby(["variety", "bmu"]).size()
@@ -152,6 +165,10 @@ def test_classify_takes_what_train_cannot(cli, awkward, name, rows):
         ("train five_rows.csv -o out.npz -c nowhere.yaml", 2, "cannot read nowhere.yaml"),
         ("train five_rows.csv -o out.npz --columns a,z", 1, "no column 'z'"),
         ("train five_rows.csv -o out.npz --resume", 2, "needs --checkpoint"),
+        ("train five_rows.csv -o out.npz --set t_max=9 --epochs 3", 2, "this run is online"),
+        ("train five_rows.csv -o out.npz --cofactor 5", 2, "needs --asinh"),
+        ("train five_rows.csv -o out.npz --set delta=2", 2, "give delta.start and delta.end"),
+        ("train five_rows.csv -o out.npz --t-max 1,000", 2, "got '1,000'"),
         ("train five_rows.csv --sise 3x3", 2, "--size"),
         ("classify model.npz one_column_blank.csv -o out.csv", 1, "no column 'b'"),
         ("classify model.npz inf.csv -o out.csv", 1, "inf.csv, line"),
@@ -171,6 +188,21 @@ def test_bad_input_gets_one_line_and_changes_nothing(cli, awkward, words, status
     output = cli(*words.split(), status=status)
     assert not output.out and output.err.count("\n") == 1 and message in output.err
     assert {name: Path(name).read_bytes() for name in files()} == before
+
+
+@pytest.mark.parametrize("unit", [" kg", "°C", "%"])
+def test_a_column_with_units_in_its_cells_is_not_dropped(cli, unit):
+    Path("units.csv").write_text(f"a,b,code\n1.5{unit},2,1A\n2.25{unit},3,2B\n4.5{unit},1,3C\n")
+    assert "line 2, column 'a'" in cli("train", "units.csv", status=1).err
+    assert "code (text" in cli("train", "units.csv", "--exclude", "a").err
+
+
+def test_classify_can_search_a_pyramid_exactly(cli):
+    cli("train", SEEDS, "--algorithm", "ts-som", "--size", "32x32")
+    exact, descended = (
+        table(cli("classify", "model.npz", NEW_SEEDS, *flag)).bmu_distance for flag in (["--exact"], [])
+    )
+    assert (exact <= descended + 1e-12).all() and (exact < descended - 1e-9).any()
 
 
 def test_users_text_stays_text(cli):

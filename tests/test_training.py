@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from somcli import SOM
-from somcli.training import draws, online
+from somcli.training import draws, online, rows
 
 ROWS = np.random.default_rng(0).normal(size=(90, 5)) * [1, 2, 3, 1, 1] + 0.5
 GAPPY = np.where((np.random.default_rng(1).random(ROWS.shape) < 0.25) & (np.arange(5) > 1), np.nan, ROWS)
@@ -231,3 +231,24 @@ def test_defaults_unfold_a_square(algorithm):
     assert len(som.weights_) == 156
     assert som.record_["quantization_error"] < 0.15 and som.record_["topographic_error"] < 0.06
     assert som.model_.curve[-1, 1] == pytest.approx(som.record_["quantization_error"], rel=0.2)
+
+
+@pytest.mark.parametrize("metric", reference.METRICS)
+def test_pruned_epochs_are_the_same_epochs(monkeypatch, metric):
+    monkeypatch.setattr("somcli.backends.cpu.TREE_WORK", 0)
+    random = np.random.default_rng(6)
+    sheet = random.normal(size=(3000, 2)) @ random.normal(size=(2, 9)) + random.normal(
+        0, 0.05, size=(3000, 9)
+    )
+    check_batch("cpu", sheet, size=(16, 13), metric=metric, neighborhood="gaussian")
+
+
+def test_sampled_epochs_give_nearly_as_good_a_map_from_fewer_rows(monkeypatch):
+    data, seen = np.random.default_rng(7).random((40_000, 2)), []
+    keys = {"size": "10x10", "algorithm": "batch", "device": "cpu"}
+    full = SOM(**keys).fit(data).record_["quantization_error"]
+    monkeypatch.setattr(
+        "somcli.training.batch.sample", lambda *given: seen.append(given[1]) or rows.sample(*given)
+    )
+    assert SOM(sampling=50, **keys).fit(data).record_["quantization_error"] == pytest.approx(full, rel=0.02)
+    np.testing.assert_allclose(seen, 5000 / np.geomspace(5, 1, 10) ** 2, atol=1.01)

@@ -101,6 +101,9 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
+    # Where a stream is closed, writing data must fail and messages must go nowhere.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     # Only our own threads do heavy work, and BLAS's would cost time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting garbage among the libraries' objects, as they load and again at exit, would take a fifth of a
@@ -118,5 +121,5 @@ def _fail(message: str, status: int) -> int:
 
 def _discard_output() -> None:
     """Otherwise Python would try to flush it once more on exit, and complain."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    if sys.__stdout__ in (sys.stdout, None):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

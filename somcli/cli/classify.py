@@ -10,9 +10,10 @@ from typer import Option
 from somcli.cli import options
 from somcli.cli.matching import open_matcher
 from somcli.cli.options import text
-from somcli.cli.outputs import STANDARD_STREAM, check_outputs
+from somcli.cli.outputs import check_outputs
 from somcli.cli.terminal import progress, show_log
 from somcli.errors import ConfigError, log
+from somcli.formats.atomic import STANDARD_STREAM
 
 
 def classify(

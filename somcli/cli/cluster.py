@@ -8,8 +8,9 @@ from typer import Option
 
 from somcli.cli import options
 from somcli.cli.options import text
-from somcli.cli.outputs import STANDARD_STREAM, check_outputs
+from somcli.cli.outputs import check_outputs
 from somcli.cli.terminal import fact_lines, print_json, show_log, table_lines
+from somcli.formats.atomic import STANDARD_STREAM
 
 CLUSTERS_SHOWN = 40
 

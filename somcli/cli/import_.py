@@ -8,9 +8,10 @@ from typer import Argument, Option
 
 from somcli.cli import options
 from somcli.cli.options import split_names, text
-from somcli.cli.outputs import STANDARD_STREAM, check_outputs
+from somcli.cli.outputs import check_outputs
 from somcli.cli.summaries import training_lines, training_summary
 from somcli.cli.terminal import print_json, show_log
+from somcli.formats.atomic import STANDARD_STREAM
 
 
 def import_(

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from somcli.errors import ConfigError, SomError
+from somcli.formats.atomic import STANDARD_STREAM, is_stream
 
-STANDARD_STREAM = "-"
 Place = str | Path | None
 
 
@@ -40,7 +40,7 @@ def _same_file(source: str, target: str) -> bool:
 
 
 def _check_writable(target: str, place: Path) -> None:
-    if Path(target).is_char_device() or Path(target).is_fifo():
+    if is_stream(target):
         return
     if not place.parent.is_dir():
         raise SomError(f"cannot write {target}: its folder does not exist; create it first")

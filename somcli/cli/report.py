@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 from somcli.cli import options
-from somcli.cli.outputs import STANDARD_STREAM, check_outputs
+from somcli.cli.outputs import check_outputs
 from somcli.cli.plot import Columns, open_subject
 from somcli.cli.terminal import progress, show_log
+from somcli.formats.atomic import STANDARD_STREAM
 
 
 def report(

@@ -9,10 +9,11 @@ from typer import Option
 
 from somcli.cli import options
 from somcli.cli.options import split_names, text
-from somcli.cli.outputs import STANDARD_STREAM, check_outputs
+from somcli.cli.outputs import check_outputs
 from somcli.cli.summaries import training_lines, training_summary
 from somcli.cli.terminal import print_json, progress, show_log
 from somcli.errors import ConfigError
+from somcli.formats.atomic import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from somcli.config import Config
@@ -67,7 +68,7 @@ def train(
     ] = None,
     log: Annotated[list[str] | None, text("Features to take the logarithm of.", "A,B")] = None,
     asinh: Annotated[list[str] | None, text("Features to turn into asinh(x / cofactor).", "A,B")] = None,
-    cofactor: Annotated[float, Option(help="The cofactor for --asinh.", metavar="X")] = 1,
+    cofactor: Annotated[float | None, text("The cofactor for --asinh. Default: 1.", "X")] = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
@@ -95,6 +96,8 @@ def train(
         raise ConfigError(
             f"{DEFAULT_OUTPUT} already exists; use -o to name another file, or to replace this one"
         )
+    if cofactor is not None and not asinh:
+        raise ConfigError("--cofactor needs --asinh A,B; to change one column's, use --set asinh.A=5")
     if resume and checkpoint is None:
         raise ConfigError("--resume needs --checkpoint FILE")
     if assignments and (scheduler or workers):
@@ -111,6 +114,10 @@ def train(
 
     brief = make_brief(_settings(given))
     keys = brief.config
+    if (keys.algorithm == "online" and epochs) or (keys.algorithm == "batch" and t_max):
+        raise ConfigError(
+            f"online training takes --t-max and batch takes --epochs, and this run is {keys.algorithm}"
+        )
     outputs = [output, assignments, checkpoint, animate, STANDARD_STREAM if json else None]
     check_outputs(outputs, [*data, config, keys.init if keys.continues else None])
     saver = Checkpoint(checkpoint, resume, checkpoint_every) if checkpoint else None
@@ -175,7 +182,9 @@ def _settings(given: dict[str, Any]) -> "Settings":
     flags = {key: given[key] for key in Config.__struct_fields__ if given.get(key) is not None}
     flags |= {key: split_names(flags[key]) for key in ("columns", "exclude", "log") if key in flags}
     if "asinh" in flags:
-        flags["asinh"] = dict.fromkeys(split_names(flags["asinh"]) or (), given["cofactor"])
+        flags["asinh"] = dict.fromkeys(
+            split_names(flags["asinh"]) or (), 1 if given["cofactor"] is None else given["cofactor"]
+        )
     settings = read_settings(given["config"]) if given["config"] else Settings()
     for layer in [Settings(flags), *map(parse_assignment, given["set_"] or ())]:
         settings = settings.then(layer)

@@ -29,7 +29,10 @@ def connect(address: str | None, workers: int | None, threads: int | None) -> It
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # whatever fails is reported as one line
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.simplefilter("ignore", VersionMismatchWarning)
-        target = address or stack.enter_context(_local_cluster(workers or 1, threads))
+        try:
+            target = address or stack.enter_context(_local_cluster(workers or 1, threads))
+        except (OSError, RuntimeError) as error:
+            raise SomError(f"cannot start a local cluster ({error}); run without --workers") from error
         try:
             client = distributed.Client(target, timeout=CONNECT_SECONDS if address else 60)
         except (OSError, ValueError, TypeError, RuntimeError) as error:

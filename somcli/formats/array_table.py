@@ -30,11 +30,14 @@ def as_table(data: Any, model: Model | None = None) -> Table:
     values = _numbers(data)
     width = values.shape[1]
     check_width(width, "the array")
-    if model and width == len(model.columns):
-        return ArrayTable([_ArrayPart(values, model.columns)])
-    if model and width != len(model.columns) + len(model.record.get("left_out", ())):
-        raise DataError(f"the array has {width} columns, and the model needs {len(model.columns)}")
-    return ArrayTable([_ArrayPart(values, numbered_names(width))])
+    names: Sequence[str] = numbered_names(width)
+    if model:
+        as_in_training = width == len(model.columns) + len(model.record.get("left_out", ()))
+        if not (as_in_training and set(model.columns) <= set(names)):
+            names = model.columns
+    if len(names) != width:
+        raise DataError(f"the array has {width} columns, and the model needs {len(names)}")
+    return ArrayTable([_ArrayPart(values, names)])
 
 
 def _numbers(data: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Output files that appear whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -14,6 +15,17 @@ from somcli.errors import ConfigError, SomError
 STANDARD_STREAM = "-"
 
 
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` must be written to and not replaced: a device, a pipe, or a file that is already open."""
+    special = Path(path).is_char_device() or Path(path).is_fifo()
+    return special or str(path) == STANDARD_STREAM or _descriptor(path) is not None
+
+
+def _descriptor(path: str | os.PathLike[str]) -> int | None:
+    match = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", str(path))
+    return int(match[1]) if match else {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
+
+
 @contextmanager
 def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Write to a hidden neighbour of `path`, which replaces it only if the block succeeds."""
@@ -21,8 +33,9 @@ def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    if Path(path).is_char_device() or Path(path).is_fifo():  # /dev/null and pipes must not be replaced
-        with Path(path).open("wb") as stream:
+    if is_stream(path):
+        descriptor = _descriptor(path)
+        with Path(path).open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
             yield stream
         return
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.compiler import inlined, kernel
 from somcli.backends.cpu.simd import WIDTH, bits, item, lesser, load, lowest_bit, root, spread, store, where
 from somcli.config import Config
 from somcli.errors import ConfigError
@@ -20,7 +20,6 @@ from somcli.variants.lanes import (
     NEGLIGIBLE,
     Lanes,
     beside,
-    compiled,
     from_lanes,
     lowest,
     measure,
@@ -100,7 +99,7 @@ class TimeAdaptive(Rule):
         )
 
 
-@compiled()
+@kernel()
 def _adapt(lanes: Lanes, grid: Grid, gains: Gains, memory: Memory, rows: Any, scores: Any) -> None:
     units, features = len(grid.origins), rows.shape[1]
     for step in range(len(rows)):

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from somcli.backends.base import Backend, Chunk
-from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.compiler import inlined, kernel
 from somcli.backends.cpu.simd import item
 from somcli.config import Config
 from somcli.formats.tables import to_arrow
 from somcli.formats.tables.arrays import strings
 from somcli.matching import Matched, Reader, Results
 from somcli.training.rows import by_owner
-from somcli.variants.lanes import compiled, single
+from somcli.variants.lanes import single
 
 ROUNDING = 1e-5  # by which float32 sums may miss the vigilance
 CALL_WORK = 1_000_000_000  # a fraction of a second, so that Ctrl-C is heard
@@ -52,7 +52,7 @@ def present(
     return categories, chosen, passed
 
 
-@compiled(fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _present(inputs: Any, categories: Any, count: int, rule: Resonance, chosen: Any, passed: Any) -> int:
     width = inputs.shape[1]
     for row in range(len(inputs)):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.compiler import inlined, kernel
 from somcli.backends.cpu.simd import WIDTH, absolute, bits, item, load, lowest_bit, store
 from somcli.config import Config
 from somcli.errors import ConfigError
@@ -21,7 +21,6 @@ from somcli.variants.growth import warn_at_cap
 from somcli.variants.lanes import (
     Lanes,
     beside,
-    compiled,
     fade,
     from_lanes,
     lowest,
@@ -110,7 +109,7 @@ def _edges(coords: np.ndarray) -> np.ndarray:
     return np.sort(np.hstack(pairs).T, axis=1)
 
 
-@compiled()
+@kernel()
 def _steps(lanes: Lanes, units: int, cells: Cells, rows: Any, rates: Any, places: Any, scores: Any) -> Any:
     """Gives the units, and how often the cap stopped one from growing."""
     denied = 0

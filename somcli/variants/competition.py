@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from somcli.backends.base import Chunk
-from somcli.backends.cpu.compiler import inlined
+from somcli.backends.cpu.compiler import inlined, kernel
 from somcli.backends.cpu.simd import WIDTH, bits, greater, item, lesser, load, root, spread, store
 from somcli.config import Config
 from somcli.errors import ConfigError
@@ -20,7 +20,6 @@ from somcli.variants.grid import Grid, between, grid_of, look_around
 from somcli.variants.lanes import (
     Lanes,
     beside,
-    compiled,
     fade,
     from_lanes,
     lowest,
@@ -120,7 +119,7 @@ class Expansion(LatticeRule):
 
 @cache
 def _steps(kind: int) -> Any:
-    @compiled(kind)
+    @kernel(kind)
     def compete(
         lanes: Lanes, grid: Grid, contest: Contest, shares: Any, rows: Any, rates: Any, scores: Any
     ) -> None:

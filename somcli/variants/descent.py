@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from somcli.backends.base import Backend, Chunk, Codebook, Matches
-from somcli.backends.cpu.compiler import inlined, read_only
+from somcli.backends.cpu.compiler import inlined, kernel, read_only
 from somcli.backends.cpu.simd import (
     aligned,
     bits,
@@ -27,7 +27,6 @@ from somcli.formats.tables import to_arrow
 from somcli.formats.tables.arrays import strings
 from somcli.machine import usable_threads
 from somcli.matching import Matched, Matcher, Reader, Results
-from somcli.variants.lanes import compiled
 from somcli.variants.levels import CIRCLE, FAMILY, Levels
 
 LANES = 16  # four features of a family's four children
@@ -98,7 +97,7 @@ def descend(
 
 @cache
 def _kernel(dtype: np.dtype) -> Any:
-    @compiled(dtype, fastmath={"reassoc"})
+    @kernel(dtype, fastmath={"reassoc"})
     def go_down(pyramid: Pyramid, values: Any, starts: Any, scratch: Any, found: Descent) -> None:
         """A few rows go down together, since one level of one row would only wait on the last."""
         for first in range(0, len(values), len(scratch)):

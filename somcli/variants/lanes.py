@@ -3,15 +3,11 @@
 A step measures every unit, picks a winner, sets `pulls`, and pulls. A NaN feature takes no part.
 """
 
-import zlib
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from somcli.backends.cpu.compiler import inlined, kernel
+from somcli.backends.cpu.compiler import inlined
 from somcli.backends.cpu.simd import (
     WIDTH,
     aligned,
@@ -27,16 +23,6 @@ from somcli.backends.cpu.simd import (
 )
 
 NEGLIGIBLE = 1e-30  # and below float32's range a processor slows down
-
-
-def compiled(*variant: object, **options: Any) -> Callable[[Any], Any]:
-    """As `kernel`, and compiled anew when a helper in this package changes."""
-    return kernel(*variant, _source_digest(), **options)
-
-
-@cache
-def _source_digest() -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def single(values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from somcli.backends.base import Chunk
+from somcli.backends.cpu.compiler import kernel
 from somcli.backends.cpu.simd import WIDTH
 from somcli.config import Config
 from somcli.errors import ConfigError
@@ -23,7 +24,6 @@ from somcli.variants.growth import constant_rate
 from somcli.variants.lanes import (
     Lanes,
     beside,
-    compiled,
     edge_ends,
     fade,
     from_lanes,
@@ -154,7 +154,7 @@ class Growth(Rule):
         return {"working": scratch["working"][kept], "scores": scratch["scores"][kept], **shape}
 
 
-@compiled()
+@kernel()
 def _steps(
     lanes: Lanes,
     units: int,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from somcli.backends.cpu.compiler import kernel
 from somcli.backends.cpu.simd import item, store
 from somcli.config import OWN_INIT, Config
 from somcli.errors import ConfigError
@@ -19,7 +20,6 @@ from somcli.variants.growth import constant_rate, warn_at_cap
 from somcli.variants.lanes import (
     Lanes,
     beside,
-    compiled,
     edge_ends,
     from_lanes,
     lowest,
@@ -133,7 +133,7 @@ class TreeGrowth(Rule):
         return self.config.epsilon.at(np.minimum(steps, growing - 1), growing) * LAST_RATE**settled
 
 
-@compiled()
+@kernel()
 def _steps(lanes: Lanes, units: int, tree: Tree, rows: Any, rates: Any, limits: Any, scores: Any) -> Any:
     """Gives the units, and how often the cap stopped a birth. An infinite limit ends growth."""
     denied = 0

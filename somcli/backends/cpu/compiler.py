@@ -26,7 +26,8 @@ def kernel(*variant: object, **options: Any) -> Callable[[Any], Any]:
     def compile_cached(function: Any) -> Any:
         # The name picks the cache file. Variants that shared one could race, and Numba does not
         # notice when a helper in another file has changed.
-        function.__qualname__ = "_".join([function.__name__, *map(str, variant), _source_digest()])
+        digest = _source_digest(Path(function.__code__.co_filename).parent)
+        function.__qualname__ = "_".join([function.__name__, *map(str, variant), digest])
         compiled = numba.njit(**_OPTIONS | options)(function)
         with suppress(RuntimeError):  # no folder is writable
             compiled._cache = _QuickCache(function)
@@ -53,8 +54,9 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _source_digest(folder: Path) -> str:
+    """Of a kernel's own package, and of this one."""
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
 
 

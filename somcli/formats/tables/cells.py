@@ -30,6 +30,7 @@ def _number_pattern(decimal: str | None) -> str:
 _WITH_POINT = re.compile(_number_pattern("."))
 _WITH_COMMA = re.compile(_number_pattern(","))
 _DECORATED = re.compile(r"[^\w#]{0,3}\d+([\s.,]\d{3})*([.,]\d+)?[^\w#]{0,3}")
+_WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+\s?|\s)(?:[^\W\d_]|[°/]){1,4}")
 UNCLEAR_MARK = (
     "has an unclear decimal or thousands mark; give --decimal . for numbers like 1,234.5,"
     " or --decimal , for 1.234,5"
@@ -43,8 +44,8 @@ def is_number(cell: str) -> bool:
 
 
 def resembles_number(cell: str) -> bool:
-    """Also true of spellings that are not read, such as (1.5), 12% and $3."""
-    return is_number(cell) or bool(_DECORATED.fullmatch(cell))
+    """Also true of spellings that are not read, such as (1.5), 12%, $3 and 4.5 kg."""
+    return is_number(cell) or bool(_DECORATED.fullmatch(cell) or _WITH_UNIT.fullmatch(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -151,7 +152,7 @@ def _fault(cell: str, column: str, decimal: str | None, *, infinite: bool, first
     if is_number(cell):
         return UNCLEAR_MARK
     if resembles_number(cell):
-        return "is not a plain number; save the column without symbols or spaces, or --exclude it"
+        return "is not a plain number; save the column without units, symbols or spaces, or --exclude it"
     fault = "is not a number; correct it, mark it as missing with --na, or --exclude the column"
     return fault + (" (a units row or second header row must be removed)" if first_row else "")
 

@@ -26,6 +26,13 @@ def table_layout(sample: Sample, head: str, name: str, options: ReadOptions) -> 
         first_line = header.last_line + 1
     else:
         first_line = finder.first_row().line if options.header is False else finder.start_without_header()
+    above = head.split("\n", first_line)[: first_line - 1]
+    if (
+        not header
+        and sample.delimiter != BLANKS
+        and set(above) == {sample.delimiter * (sample.width - 1)} != {""}
+    ):
+        first_line = 1  # with no header or title, rows of bare delimiters are rows with every value missing
     finder.check_skipped(header.line if header else first_line)
     data = [row.cells for row in sample.rows if row.line >= first_line and len(row.cells) == sample.width]
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from somcli.errors import ConfigError
-from somcli.formats.atomic import STANDARD_STREAM, open_output
+from somcli.formats.atomic import is_stream, open_output
 from somcli.formats.tables import arrays
 
 _FORMATS = {"csv": "csv", "tsv": "tsv", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
@@ -33,9 +33,7 @@ def open_writer(path: str | Path, format: str | None = None) -> Iterator[Writer]
             if kind == "parquet"
             else _TextWriter(file, kind, codec)
         )
-        if (
-            str(path) == STANDARD_STREAM or not file.seekable()
-        ):  # a pipe can block, and only this thread hears Ctrl-C
+        if is_stream(path):  # a pipe can block, and only this thread hears Ctrl-C
             yield writer
             return
         behind = _OneBehind(writer, stack.enter_context(ThreadPoolExecutor(1)))
@@ -62,7 +60,7 @@ class _OneBehind:
 def _choose_format(path: Path, format: str | None) -> tuple[str, pa.Codec | None]:
     compression = _CODECS.get(path.suffix.lower())
     extension = (Path(path.stem) if compression else path).suffix.lower().lstrip(".")
-    if not extension and (str(path) == STANDARD_STREAM or (path.exists() and not path.is_file())):
+    if not extension and is_stream(path):
         extension = "csv"
     kind = _FORMATS.get((format or extension).lower())
     if kind is None:
