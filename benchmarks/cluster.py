@@ -56,7 +56,8 @@ def main() -> None:
             write_table(folder / "small.parquet", ROWS // 10),
         )
         run(
-            [*SOMCLI, "train", small, "-o", folder / "model.npz", "--algorithm=batch", "-q"], repeats=1
+            [*SOMCLI, "train", small, "-o", folder / "model.npz", "--algorithm=batch", "--device=cpu", "-q"],
+            repeats=1,
         )  # compiles
         runs = {
             "one process, two threads": epoch_seconds(large, ThisMachine(), threads=2),

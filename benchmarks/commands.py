@@ -79,6 +79,21 @@ def large_file(report: Report, folder: Path) -> None:
         )
 
 
+def analysis(report: Report, folder: Path) -> None:
+    table, model = write_table(folder / "million.parquet", 1_000_000), folder / "50x50.npz"
+    run([*SOMCLI, "train", table, "-o", model, "--size=50x50", "-q"], repeats=1)
+    for name, more in {
+        "evaluate": [table],
+        "cluster": ["-q"],
+        "plot": ["-o", folder / "umatrix.png"],
+        "report": ["-o", folder / "report.html"],
+        "export": ["-o", folder / "units.csv"],
+        "inspect": [],
+    }.items():
+        taken = run([*SOMCLI, name, model, *more], repeats=2).seconds
+        report.row(f"`{name}`, 50x50 map of 1,000,000 x 16", f"{taken:.1f} s", "10 s", met=taken < 10)
+
+
 def growth(report: Report, folder: Path) -> None:
     model = folder / "grown.npz"
     train = ["train", "-o", model, "--size", "32x32", "--memory", "64MB"]
@@ -119,7 +134,7 @@ def cold_crowd(report: Report, folder: Path) -> None:
 def main() -> None:
     report = Report("command", "result", "at most")
     with tempfile.TemporaryDirectory() as folder:
-        for part in (start_up, large_file, growth, cold_crowd):
+        for part in (start_up, large_file, analysis, growth, cold_crowd):
             if part.__name__ in (sys.argv[1:] or [part.__name__]):
                 part(report, Path(folder))
     report.finish()

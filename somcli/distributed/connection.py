@@ -26,7 +26,8 @@ POLL_SECONDS = 0.5
 @contextmanager
 def connect(address: str | None, workers: int | None, threads: int | None) -> Iterator[Any]:
     """A client of the scheduler at `address` once `workers` have joined, or of a new local cluster."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # whatever fails is reported as one line
+    for dask_log in map(logging.getLogger, ("distributed", "distributed.client")):  # a failure is one line
+        dask_log.handlers, dask_log.propagate = [logging.NullHandler()], False
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.simplefilter("ignore", VersionMismatchWarning)
         try:
@@ -79,6 +80,9 @@ def _local_cluster(workers: int, threads: int | None) -> Iterator[Any]:
             security=True,
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            preload=[
+                "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+            ],  # this process stops them
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):

@@ -16,7 +16,7 @@ STANDARD_STREAM = "-"
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
-    """Whether `path` must be written to and not replaced: a device, a pipe, or a file that is already open."""
+    """Whether `path` must be written to and not replaced: a device, a pipe, or an open file."""
     special = Path(path).is_char_device() or Path(path).is_fifo()
     return special or str(path) == STANDARD_STREAM or _descriptor(path) is not None
 
