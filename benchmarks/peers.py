@@ -28,6 +28,7 @@ TARGETS = {
     "online step": [(5, 5), (3, 5), (3, 5)],
     "as good a map": [(None, 300), (None, 100), (None, 25)],
 }
+LIKE = {"narrow": 0, "odd-5": 0, "medium": 1, "odd-21": 1, "wide": 2, "odd-147": 2}
 FAST = yaml.safe_load((Path(__file__).parents[1] / "configs" / "fast.yaml").read_text())
 
 
@@ -114,7 +115,8 @@ def main() -> None:
         for job, ours, peer, theirs, comparable in (on_gpu if gpu else on_cpu)(
             workload.rows(arguments.seed), workload.size
         ):
-            floor, target = TARGETS[job][list(TUNED).index(name)] if name in TUNED and not gpu else (None, 2)
+            floor, target = (None, 2) if gpu or name == "noise" else TARGETS[job][LIKE[name]]
+            floor = floor if name in TUNED else None
             cells = (
                 name,
                 job,

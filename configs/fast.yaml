@@ -5,4 +5,3 @@ epochs: 10
 sampling: 20                # an epoch uses at most sampling * units / delta^2 rows
 neighborhood: gaussian
 lattice_distance: euclidean
-delta: {end: 1}

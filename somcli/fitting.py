@@ -5,11 +5,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from somcli import __version__
 from somcli.analysis.labels import with_labels
@@ -21,7 +19,7 @@ from somcli.errors import ConfigError, DataError, SomError, log
 from somcli.features import FLOAT32_MAX, Features, surely_in_range
 from somcli.formats.tables import Table
 from somcli.limits import MAX_UNITS, MAX_WEIGHTS
-from somcli.machine import default_memory
+from somcli.machine import default_memory, one_blas_thread
 from somcli.matching import reader
 from somcli.model import Model
 from somcli.preparing import Brief, with_columns
@@ -54,18 +52,12 @@ def fit(table: Table, brief: Brief, watch: Watch = Watch(), host: Host = ThisMac
     _check_size(config)
     intake = Intake(Features(config.columns, config), config.label, config.weight)
     memory = config.memory or default_memory()
-    with host.load(table, intake, memory) as rows, _blas().limit(limits=1, user_api="blas"):
+    with host.load(table, intake, memory) as rows, one_blas_thread():
         job = _job(rows, intake.census, brief, host, memory, watch.reports)
         _check_rows(job, table, intake)
         model = _train(algorithm(config.algorithm).prepare(job), table, watch)
     record = {**model.record, "left_out": brief.left_out, "seconds": time.perf_counter() - started}
     return replace(model, record=record)
-
-
-@cache
-def _blas() -> Any:
-    """BLAS runs on one thread here: more would spin against ours, and round by how many there are."""
-    return ThreadpoolController()
 
 
 def _check_size(config: Config) -> None:

@@ -1,7 +1,10 @@
 """How much of this machine a job may use."""
 
 import os
+from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -11,6 +14,18 @@ ASSUMED_MEMORY = 8_000_000_000  # where the system does not say
 def usable_threads() -> int:
     """The processors that this process may run on, which a scheduler may have narrowed."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """More would go on spinning against our own threads, and would round by how many there are."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def default_memory() -> int:

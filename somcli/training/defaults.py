@@ -16,6 +16,8 @@ def plan_lattice(config: Config, rows: int, delta_end: float) -> Config:
         delta_end = 2
     elif config.neighborhood == "gaussian":
         start, delta_end = start / 2, 0.6
+    if config.sampling:  # which keeps the last epoch to about a thousand times `sampling` rows
+        delta_end = max(delta_end, (size[0] * size[1]) ** 0.5 / 32)
     return config.replace(size=size, delta=config.delta.with_defaults(max(start, delta_end), delta_end))
 
 

@@ -4,6 +4,7 @@ import operator
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache, reduce
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -19,6 +20,7 @@ from somcli.backends.cpu.simd import WIDTH, aligned
 from somcli.backends.cpu.steps import run_steps
 from somcli.backends.cpu.tile import Scratch
 from somcli.backends.cpu.tree import LEAF, Tree, plant
+from somcli.machine import one_blas_thread
 
 Result = TypeVar("Result")
 
@@ -111,7 +113,8 @@ class CpuBackend:
         self._rows_seen[codebook] = rows = self._rows_seen.get(codebook, 0) + len(values)
         large = rows >= TREE_ROWS and units >= TREE_UNITS and rows * codebook.weights.size >= TREE_WORK
         if index is None or (large and not index.planted):
-            tree = plant(codebook, balls=large)
+            with one_blas_thread() if large else nullcontext():
+                tree = plant(codebook, balls=large)
             leaves = np.zeros(units + 1, dtype=np.int32)  # the last takes the padding
             leaves[tree.units] = np.arange(len(tree.units)) // LEAF
             prunes = bool(tree.top) and _share_screened(values, tree, codebook) < WORST_PRUNING

@@ -31,9 +31,9 @@ def measure(
     metric: int, tree: Tree, scratch: Scratch, visits: int, lowest: Any, size: Any, gaps: bool, count: int
 ) -> None:
     """Find each lane's best units: first in the leaves that may hold the winner, then the runner-up."""
-    for place in range(2 * WIDTH):
-        store(scratch.best, place, np.inf)
-        store(scratch.best_units, place, -1)
+    for place in range(0, 2 * WIDTH, WIDTH):
+        store(scratch.best, place, spread(np.inf, load(scratch.best, 0, WIDTH)))
+        store(scratch.best_units, place, spread(-1, load(scratch.best_units, 0, WIDTH)))
     inflate, floor = allowance(len(scratch.screen), size)
     limit = first_limit = greater(lowest, 0) * inflate + floor
     for rank in range(count):

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from somcli.backends.cpu.compiler import kernel
+from somcli.backends.cpu.compiler import inlined, kernel
 from somcli.backends.cpu.measure import measure
 from somcli.backends.cpu.scores import CODES, distance
 from somcli.backends.cpu.screen import screen, screen_four
-from somcli.backends.cpu.simd import WIDTH, align_stack, greater, item, lesser, load, spread, store, where
+from somcli.backends.cpu.simd import WIDTH, align_stack, greater, item, lesser, load, spread, store, tagged
 from somcli.backends.cpu.tile import Scratch, fetch_tile, scale_tile
 from somcli.backends.cpu.tree import FAN, Tree
 from somcli.metrics import Metric
@@ -61,16 +61,26 @@ def guess_kernel(metric_name: Metric, dtype: np.dtype) -> Any:
             fetch_tile(values, order, start, scratch)
             size, gaps, _ = scale_tile(metric, tree, scratch)
             best = second = spread(np.inf, size)
-            nearest = next_nearest = spread(0, size)
             for slot in range(first, stop, FAN):
-                sums = screen_four(metric, tree, slot, scratch.screen, size, gaps)
-                for child in range(FAN):
-                    own, number = sums[child], spread(slot + child - first, size)
-                    next_nearest = where(own < second, where(own < best, nearest, number), next_nearest)
-                    nearest = where(own < best, number, nearest)
-                    best, second = lesser(own, best), lesser(greater(own, best), second)
-            store(scratch.minima, 0, nearest * (stop - first) + next_nearest)
+                a, b, c, d = screen_four(metric, tree, slot, scratch.screen, size, gaps)
+                tag = slot - first
+                best, second = _lowest_two(best, second, tagged(a, tag), tagged(b, tag + 1))
+                best, second = _lowest_two(best, second, tagged(c, tag + 2), tagged(d, tag + 3))
+            store(scratch.stack_sums, 0, best)
+            store(scratch.stack_sums, WIDTH, second)
             for lane in range(min(WIDTH, len(order) - start)):
-                store(guesses, start + lane, np.int32(item(scratch.minima, lane)))
+                nearest, next_nearest = _tag(scratch.stack_sums, lane), _tag(scratch.stack_sums, WIDTH + lane)
+                store(guesses, start + lane, np.int32(nearest * (stop - first) + next_nearest))
 
     return guess
+
+
+@inlined
+def _lowest_two(best: Any, second: Any, a: Any, b: Any) -> tuple[Any, Any]:
+    low, high = lesser(a, b), greater(a, b)
+    return lesser(low, best), lesser(greater(low, best), lesser(high, second))
+
+
+@inlined
+def _tag(sums: Any, place: int) -> int:
+    return np.float32(item(sums, place)).view(np.int32) & 255

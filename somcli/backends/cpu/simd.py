@@ -180,6 +180,21 @@ def align_stack(typer: Any) -> Any:
 
 
 @intrinsic
+def tagged(typer: Any, vector: Any, tag: Any) -> Any:
+    """float32 lanes with `tag` as their lowest byte, which rides along through `lesser` and `greater`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = Vector(types.int32, vector.lanes)
+        kind = context.get_value_type(whole)
+        upper = builder.and_(builder.bitcast(values[0], kind), kind([-256] * vector.lanes))
+        return builder.bitcast(
+            builder.or_(upper, _as_vector(context, builder, values[1], tag, whole)), values[0].type
+        )
+
+    return vector(vector, tag), emit
+
+
+@intrinsic
 def middle(typer: Any, vector: Any) -> Any:
     lane = _INDEX(vector.lanes // 2)
     return vector.element(vector), lambda context, builder, _, values: builder.extract_element(

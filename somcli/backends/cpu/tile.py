@@ -63,15 +63,16 @@ def fetch_tile(values: Any, order: Any, start: int, scratch: Scratch) -> None:
     features, last, starts = values.shape[1], len(order) - 1, scratch.starts
     for lane in range(WIDTH):
         store(starts, lane, item(order, min(start + lane, last)) * features)
-        coming = item(order, min(start + WIDTH + lane, last)) * features
-        prefetch(values, coming + features - 1)
-        for feature in range(0, features - 1, CACHE_LINE // values.itemsize):
-            prefetch(values, coming + feature)
-    if features < 8:
+    if features < 8:  # and then a piece's rows stay in the cache
         for feature in range(features):
             for lane in range(WIDTH):
                 store(scratch.raw, feature * PITCH + lane, item(values, item(starts, lane) + feature))
         return
+    for lane in range(WIDTH):
+        coming = item(order, min(start + WIDTH + lane, last)) * features
+        prefetch(values, coming + features - 1)
+        for feature in range(0, features - 1, CACHE_LINE // values.itemsize):
+            prefetch(values, coming + feature)
     for lane in range(0, WIDTH, 8):
         for block in range(0, features, 8):
             feature = min(block, features - 8)  # the last block overlaps the one before it

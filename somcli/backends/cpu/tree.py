@@ -10,7 +10,7 @@ from somcli.metrics import Metric, directions
 
 LEAF = 8  # units: one float64 vector
 FAN = 4  # children of a node, and points that the screen compares with a tile at once
-LANDMARKS = 256
+LANDMARKS = 256  # at most: their numbers must fit a byte
 SKETCH_FEATURES = 16
 SAFE_SCORE = 1e30  # the screen's float32 sums cannot overflow while rows and points score less than this
 
