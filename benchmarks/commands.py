@@ -132,6 +132,7 @@ def cold_crowd(report: Report, folder: Path) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or a background job's children ignore it
     report = Report("command", "result", "at most")
     with tempfile.TemporaryDirectory() as folder:
         for part in (start_up, large_file, analysis, growth, cold_crowd):

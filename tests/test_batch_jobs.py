@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -98,7 +99,8 @@ def test_a_stopped_run_resumes_to_the_same_weights(cli, number, status):
         "old.npz",
     ]
     Path("old.npz").write_text("an earlier model")
-    with start(*words, "--checkpoint-every", 0.05) as process:
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with start(*words, "--checkpoint-every", 0.05, preexec_fn=listening) as process:
         wait_for("state.npz")
         while not np.load("state.npz")["curve"].size:
             time.sleep(0.01)

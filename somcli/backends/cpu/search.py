@@ -82,5 +82,5 @@ def _lowest_two(best: Any, second: Any, a: Any, b: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def _tag(sums: Any, place: int) -> int:
+def _tag(sums: Any, place: int) -> Any:
     return np.float32(item(sums, place)).view(np.int32) & 255
