@@ -13,6 +13,7 @@ import pytest
 import somcli
 from somcli import backends
 from somcli.cli import build
+from somcli.config import Config
 
 ROOT = Path(__file__).parents[1]
 SEEDS, NEW_SEEDS = ROOT / "examples" / "seeds.csv", ROOT / "examples" / "new_seeds.csv"
@@ -248,7 +249,7 @@ def test_the_manual_names_every_command_option_and_key():
             assert option.help and (option.param_type_name == "argument" or option.opts[0] in manual), (
                 option.opts
             )
-    assert [key for key in somcli.config.Config.__struct_fields__ if f"`{key}`" not in manual] == []
+    assert [key for key in Config.__struct_fields__ if f"`{key}`" not in manual] == []
 
 
 @pytest.mark.parametrize(
