@@ -13,6 +13,7 @@ from somcli.formats.tables import RESULT_COLUMNS, to_arrow
 from somcli.formats.tables.arrays import record_batch, strings
 from somcli.matching import Matched, Matcher
 from somcli.model import Model
+from somcli.placement import to_host
 from somcli.training.labels import distinct_texts
 
 
@@ -84,6 +85,6 @@ def _results(
 
 
 def _imputed(matched: Matched, originals: np.ndarray) -> list[pa.Array]:
-    gaps = np.isnan(matched.values)
-    filled = np.where(gaps, originals[matched.units], matched.batch.values)
+    gaps = to_host(np.isnan(matched.values))
+    filled = np.where(gaps, originals[matched.units], to_host(matched.batch.values))
     return [to_arrow(column, matched.units < 0) for column in filled.T]

@@ -1,21 +1,25 @@
 """The Python API, with scikit-learn's conventions."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from somcli.analysis.evaluation import evaluate
 from somcli.assignments import assignments
+from somcli.backends import card_can_read
 from somcli.config import Config
-from somcli.errors import NotFittedError
+from somcli.errors import NotFittedError, log
 from somcli.fitting import fit
 from somcli.formats.array_table import as_table
 from somcli.formats.model_file import load_model, save_model
-from somcli.matching import Matcher
+from somcli.matching import READERS, Matcher
 from somcli.model import Model
+from somcli.placement import is_on_card
 from somcli.preparing import make_brief
 from somcli.settings import Settings
 
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from somcli.plots import Kind
+
+Result = TypeVar("Result")
 
 KEYS = Config.__struct_fields__
 
@@ -49,12 +55,17 @@ class SOM:
     def fit(self, X: Any, y: None = None) -> Self:
         """Train on the rows of X. `y` is ignored: name a column of X with `label`."""
         brief = make_brief(Settings(self._given()))
-        self._model = fit(as_table(X, brief.earlier), brief)
+
+        def train(data: Any, device: str) -> Model:
+            placed = replace(brief, config=brief.config.replace(device=device))
+            return fit(as_table(data, brief.earlier), placed)
+
+        self._model = _in_place(train, X, brief.config.device, portable=not brief.config.is_variant)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's best matching unit, or -1 for a row with no value."""
-        units = [matched.units for matched in self._matcher(X).batches()]
+        units = self._read(X, lambda matcher: [matched.units for matched in matcher.batches()])
         return np.concatenate(units) if len(units) > 1 else units[0]
 
     def fit_predict(self, X: Any, y: None = None) -> np.ndarray:
@@ -64,11 +75,13 @@ class SOM:
         self, X: Any, *, keep: bool = False, impute: bool = False, outliers: float | None = None
     ) -> pa.Table:
         """The table that `somcli classify` writes. `keep` carries the features along."""
-        return pa.Table.from_batches(assignments(self._matcher(X), keep, impute, outliers))
+        return self._read(
+            X, lambda matcher: pa.Table.from_batches(assignments(matcher, keep, impute, outliers))
+        )
 
     def evaluate(self, X: Any, label: str | None = None) -> dict[str, Any]:
         """The measures that `somcli evaluate --json` prints."""
-        return evaluate(self._matcher(X), label)
+        return self._read(X, partial(evaluate, label=label))
 
     def score(self, X: Any, y: None = None) -> float:
         """Minus the quantization error, so that higher is better."""
@@ -136,9 +149,26 @@ class SOM:
     def _given(self) -> dict[str, Any]:
         return {key: value for key, value in self.get_params().items() if value is not None}
 
-    def _matcher(self, X: Any) -> Matcher:
+    def _read(self, X: Any, call: Callable[[Matcher], Result]) -> Result:
+        model = self.model_
         machine = Settings({key: getattr(self, key) for key in ("device", "threads")}).validate()
-        return Matcher(self.model_, as_table(X, self.model_), machine.device, machine.threads)
+
+        def read(data: Any, device: str) -> Result:
+            return call(Matcher(model, as_table(data, model), device, machine.threads))
+
+        return _in_place(read, X, machine.device, portable=model.config.algorithm not in READERS)
+
+
+def _in_place(call: Callable[[Any, str], Result], X: Any, device: str, portable: bool) -> Result:
+    """Call with the data and a device. A CuPy array stays on its card if the work can be done there."""
+    if not is_on_card(X):
+        return call(X, device)
+    if portable and device in ("auto", "cuda") and card_can_read(X):
+        try:
+            return call(X, "cuda")
+        except MemoryError:  # in CuPy's own functions; the backend manages with far less
+            log.warning("the GPU is short of memory, so the array is read from a copy on the host")
+    return call(X.get(), device)
 
 
 def load(path: str | os.PathLike[str], *, device: str | None = None, threads: int | None = None) -> SOM:

@@ -11,6 +11,7 @@ from somcli.config import Config
 from somcli.errors import DataError
 from somcli.formats.tables import Batch
 from somcli.formats.tables.cells import Notation
+from somcli.placement import extremes, to_host
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -26,9 +27,9 @@ class Features:
         """The features of a batch whose first columns are these. The batch is left as it is."""
         values = batch.values[:, : len(self.columns)]
         if not (len(self._codes) or self._transforms):
-            return np.ascontiguousarray(values)
+            return np.ascontiguousarray(values, like=values)
         values = values.astype(np.float64, order="C")
-        values[np.isin(values, self._codes)] = np.nan
+        values[np.isin(values, np.asarray(self._codes, like=values))] = np.nan
         for index, cofactor in self._transforms:
             column = values[:, index]
             if cofactor is None and (column <= 0).any():
@@ -50,6 +51,7 @@ class Features:
         with np.errstate(over="ignore"):
             if space and surely_in_range(largest(values), space):
                 return
+            values = to_host(values)
             beyond = abs(space.scaled(values)) > FLOAT32_MAX if space else abs(values) > np.float64(1e140)
         for row, index in np.argwhere(beyond)[:1]:
             raise self._refusal(batch, row, index, "is out of range; correct it, or declare it with --na")
@@ -71,7 +73,7 @@ class Features:
 
 def largest(values: np.ndarray) -> float:
     """The largest magnitude among the values present."""
-    return float(max(-np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)))
+    return float(np.fmax.reduce(abs(extremes(values)), initial=0)) if values.size else 0
 
 
 def surely_in_range(magnitude: float, space: Codebook) -> bool:

@@ -1,11 +1,12 @@
 """From a table to a trained model."""
 
+import operator
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from somcli.analysis.labels import with_labels
 from somcli.analysis.outliers import distance_quantiles
 from somcli.analysis.tally import Tally, count_pairs
 from somcli.backends import Work
+from somcli.backends.base import Accelerator
 from somcli.config import Config
 from somcli.errors import ConfigError, DataError, SomError, log
 from somcli.features import FLOAT32_MAX, Features, surely_in_range
@@ -128,7 +130,7 @@ def _finish(job: Job, state: State) -> Model:
         curve=state.curve[np.isfinite(state.curve).all(axis=1)],
         extras=state.extras,
     )
-    tally = job.rows.total(partial(Tally.of, model=model, backend=job.backend))
+    tally = _tally(job, model)
     record = {
         "somcli_version": __version__,
         "rows": job.rows.count,
@@ -148,3 +150,9 @@ def _finish(job: Job, state: State) -> Model:
     if job.config.label is not None or (job.earlier and job.earlier.labels is not None):
         model = with_labels(model, tally.votes, job.backend, job.earlier)
     return model
+
+
+def _tally(job: Job, model: Model) -> Tally:
+    if isinstance(job.backend, Accelerator) and not job.config.is_variant:
+        return reduce(operator.add, (Tally.of_span(span, model, job.backend) for span in job.spans))
+    return job.rows.total(partial(Tally.of, model=model, backend=job.backend))

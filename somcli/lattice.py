@@ -78,6 +78,12 @@ class Lattice:
         origins, positions = self._addresses
         return table.ravel()[origins[first] + positions[second]]
 
+    def separates(self, heights: np.ndarray) -> bool:
+        """Whether a neighborhood, given at each of `radii`, can be applied one axis at a time."""
+        kernel = heights[self.levels]
+        across, down = kernel[0, self.k_y - 1], kernel[0, :, self.k_x - 1]
+        return np.allclose(kernel, np.outer(down, across), rtol=1e-12, atol=1e-300)
+
     def touching(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Whether pairs of cells share an edge or a corner."""
         return self.lookup(self._touches, first, second)

@@ -40,7 +40,8 @@ class Model:
 
     @cached_property
     def codebook(self) -> Codebook:
-        return Codebook(self.weights, self.offset, self.scale, self.config.metric)
+        width = self.config.size[0] if self.config.size and not self.graph else 0
+        return Codebook(self.weights, self.offset, self.scale, self.config.metric, width)
 
     def with_facts(self, **facts: Any) -> "Model":
         """With more of what a variant has to say in the training record."""

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from somcli.backends.base import Chunk
+from somcli.placement import extremes, is_on_card, to_host
+
+CACHE_CELLS, CARD_CELLS = 1 << 17, 1 << 24
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,11 @@ class Moments:
 
     @classmethod
     def of(cls, chunk: Chunk) -> "Moments":
-        if chunk.weights is None and not chunk.has_gaps:
+        on_card = is_on_card(chunk.values)
+        if chunk.weights is None and not (on_card or chunk.has_gaps):
             return _complete_moments(chunk.values)
         # A few columns at a time, each contiguous: NumPy sums those quickly and pairwise.
-        width = max(1, 2**17 // len(chunk.values))
+        width = max(1, (CARD_CELLS if on_card else CACHE_CELLS) // len(chunk.values))
         starts = range(0, chunk.values.shape[1], width)
         parts = [_column_moments(chunk, slice(start, start + width)) for start in starts]
         return cls(*np.concatenate(parts, axis=1))
@@ -67,14 +71,15 @@ def _complete_moments(values: np.ndarray) -> Moments:
 
 
 def _column_moments(chunk: Chunk, part: slice) -> np.ndarray:
-    columns = np.array(chunk.values[:, part].T, dtype=np.float64, order="C")
-    low, high = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
+    columns = chunk.values[:, part].T.astype(np.float64, order="C")
+    low, high = extremes(columns, axis=1)
     present = ~np.isnan(columns)
-    weights = present * (1.0 if chunk.weights is None else chunk.weights)
+    weights = present * (1.0 if chunk.weights is None else np.asarray(chunk.weights, like=columns))
     columns = np.where(present, columns, 0)
     count = weights.sum(axis=1)
     mean = (weights * columns).sum(axis=1) / np.where(count > 0, count, 1)
-    return np.array([count, mean, (weights * (columns - mean[:, None]) ** 2).sum(axis=1), low, high])
+    squares = (weights * (columns - mean[:, None]) ** 2).sum(axis=1)
+    return np.array([*map(to_host, (count, mean, squares)), low, high])
 
 
 def quartiles(column: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from gpu.emulator import cuda_backend
+from gpu.emulator import cuda_backend, use_backend
 from hypothesis import settings
 
 from somcli.backends import open_backend
@@ -31,7 +31,7 @@ def real():
 def device(request, monkeypatch):
     """Each device's name. With no card, cuda runs its kernels on the emulator."""
     if request.param == "cuda":
-        monkeypatch.setattr("somcli.backends.cuda.open_cuda", cuda_backend)
+        use_backend(monkeypatch, cuda_backend())
     return request.param
 
 

@@ -16,15 +16,6 @@ WHOLE = np.random.default_rng(0).integers(-50, 50, size=(120, 3))
 NAMES = ["c1", "c2", "c3"]
 
 
-class OnDevice:
-    """What the API needs of a CuPy array."""
-
-    __cuda_array_interface__ = None
-
-    def get(self):
-        return WHOLE
-
-
 @pytest.fixture(scope="module")
 def som():
     return SOM(size=(4, 3)).fit(WHOLE.astype(float))
@@ -40,7 +31,6 @@ def som():
         np.repeat(WHOLE, 2, axis=1)[:, ::2],
         pd.DataFrame(WHOLE, columns=NAMES),
         pa.table(dict(zip(NAMES, WHOLE.T, strict=True))),
-        OnDevice(),
     ],
     ids=lambda data: type(data).__name__,
 )

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import reference
+from gpu.emulator import cuda_backend
 from hypothesis import given
 from hypothesis import strategies as st
 
 from somcli.backends import cpu
 from somcli.backends.base import Chunk, Codebook
+from somcli.backends.cuda import pruning
 
 
 def unscaled(weights, metric="euclidean"):
@@ -47,7 +49,7 @@ def test_every_metric_matches_scipy(backend, metric, gaps):
     assert_exact(backend, rows, codebook)
 
 
-@given(
+any_case = given(
     seed=st.integers(0, 2**32),
     shape=st.tuples(st.integers(1, 300), st.integers(1, 600), st.sampled_from([1, 2, 3, 5, 21, 40])),
     metric=st.sampled_from(reference.METRICS),
@@ -57,7 +59,25 @@ def test_every_metric_matches_scipy(backend, metric, gaps):
     gaps=st.sampled_from([0, 0, 0.01, 0.4]),
     count=st.sampled_from([1, 2]),
 )
+
+
+@any_case
 def test_any_shape_at_any_place(compiled, seed, shape, metric, offset, size, far, gaps, count):
+    assert_exact(compiled, *scattered(seed, shape, metric, offset, size, far, gaps), count)
+
+
+@any_case
+def test_any_shape_at_any_place_pruned_by_cuda(seed, shape, metric, offset, size, far, gaps, count):
+    rows, codebook = scattered(seed, shape, metric, offset, size, far, gaps)
+    # As on a trained map, neighbouring units are alike. A few alike rows leave most balls out of reach.
+    codebook = unscaled(codebook.weights[codebook.weights[:, 0].argsort()], metric)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pruning, "FEWEST_UNITS", 0)
+        patch.setattr(pruning, "FEWEST_ROWS", 0)
+        assert_exact(cuda_backend(), rows[rows[:, 0].argsort()[: 1 + len(rows) // 8]], codebook, count)
+
+
+def scattered(seed, shape, metric, offset, size, far, gaps):
     random = np.random.default_rng(seed)
     rows, units, features = shape
     sheet = random.normal(size=(rows + units, 2)) @ random.normal(size=(2, features))
@@ -66,7 +86,7 @@ def test_any_shape_at_any_place(compiled, seed, shape, metric, offset, size, far
     )
     rows, weights = np.split((points + offset) * size, [rows])
     rows[:, 1:][random.random(rows[:, 1:].shape) < gaps] = np.nan
-    assert_exact(compiled, rows, unscaled(weights, metric), count)
+    return rows, unscaled(weights, metric)
 
 
 def test_units_closer_together_than_float32_resolves(compiled):

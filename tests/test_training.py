@@ -248,7 +248,7 @@ def test_sampled_epochs_give_nearly_as_good_a_map_from_fewer_rows(monkeypatch):
     keys = {"size": "10x10", "algorithm": "batch", "device": "cpu"}
     full = SOM(**keys).fit(data).record_["quantization_error"]
     monkeypatch.setattr(
-        "somcli.training.batch.sample", lambda *given: seen.append(given[1]) or rows.sample(*given)
+        "somcli.training.batch.draw", lambda *given: seen.append(given[1]) or rows.draw(*given)
     )
     assert SOM(sampling=50, **keys).fit(data).record_["quantization_error"] == pytest.approx(full, rel=0.02)
     np.testing.assert_allclose(seen, 5000 / np.geomspace(5, 1, 10) ** 2, atol=1.01)

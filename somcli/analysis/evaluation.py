@@ -1,4 +1,4 @@
-"""How well a map fits a table. docs/analysis.md defines each measure."""
+"""How well a map fits a table. docs/quality.md defines each measure."""
 
 import operator
 from collections import Counter
@@ -15,6 +15,7 @@ from somcli.errors import ConfigError, DataError
 from somcli.formats.tables import Table
 from somcli.matching import Matcher
 from somcli.model import Model
+from somcli.placement import to_host
 from somcli.scaling import Moments
 from somcli.training.intake import Census, Intake
 from somcli.training.labels import distinct_texts
@@ -33,8 +34,9 @@ class Fit:
     def of(cls, chunk: Chunk, model: Model, matches: Matches) -> "Fit":
         squares = matches.distances**2
         if model.config.metric != "euclidean":
-            differences = (chunk.values - model.weights[matches.units[:, 0]]) / model.scale
-            squares = np.nansum(differences**2, axis=1)
+            small = model.weights, matches.units[:, 0], model.scale
+            weights, winners, scale = (np.asarray(array, like=chunk.values) for array in small)
+            squares = to_host(np.nansum(((chunk.values - weights[winners]) / scale) ** 2, axis=1))
         residual = squares.sum() if chunk.weights is None else (squares * chunk.weights).sum()
         return cls(Tally.from_matches(chunk, model, matches), Moments.of(chunk), float(residual))
 

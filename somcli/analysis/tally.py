@@ -1,11 +1,13 @@
 """One search pass over rows, boiled down to totals that add up across chunks."""
 
+import operator
 from collections import Counter
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from somcli.backends.base import Backend, Chunk, Matches
+from somcli.backends.base import Accelerator, Backend, Chunk, Matches, Span
 from somcli.matching import reader
 from somcli.model import Model
 
@@ -25,6 +27,15 @@ class Tally:
     def of(cls, chunk: Chunk, model: Model, backend: Backend) -> "Tally":
         matches = reader(model).nearest(chunk, backend, min(2, len(model.weights)))
         return cls.from_matches(chunk, model, matches)
+
+    @classmethod
+    def of_span(cls, span: Span, model: Model, backend: Accelerator) -> "Tally":
+        units, distances = backend.nearest(span, model.codebook, min(2, len(model.weights)))
+        tallies, rows = [], slice(0, 0)
+        for chunk in span.read():
+            rows = slice(rows.stop, rows.stop + len(chunk.values))
+            tallies.append(cls.from_matches(chunk, model, Matches(units[rows], distances[rows])))
+        return reduce(operator.add, tallies)
 
     @classmethod
     def from_matches(cls, chunk: Chunk, model: Model, matches: Matches) -> "Tally":

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 from somcli.backends.base import Backend
 from somcli.backends.numpy import NumpyBackend
@@ -71,6 +72,17 @@ def choose_backend(device: str, threads: int | None, work: Work) -> Backend:
         except DeviceError as error:
             log.warning("not using device %s: %s", candidate, error)
     return NumpyBackend()
+
+
+def card_can_read(array: Any) -> bool:
+    """Whether the cuda backend works, and can take this CuPy array where it lies."""
+    from somcli.backends.cuda import open_cuda
+
+    try:
+        return open_cuda().can_read(array)
+    except DeviceError as error:
+        log.warning("the array is copied to the host: %s", error)
+        return False
 
 
 def _has_cupy() -> bool:

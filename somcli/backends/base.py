@@ -1,26 +1,40 @@
 """The three heavy steps that a backend supplies, and what they take and give.
 
-Everything here is a NumPy array in host memory. Chunks and codebooks never change, so a backend may
-keep its own copy of one for as long as it lives (they hash by identity).
+Arrays are NumPy's, except that an accelerator may be given rows that lie on it already. Chunks and
+codebooks never change, so a backend may keep its own copy of one while it lives (they hash by identity).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from somcli.lattice import Lattice
 from somcli.metrics import Metric, directions
+from somcli.placement import is_on_card
 
 CHUNK_CELLS = 1 << 21
+SPAN_CELLS, SPAN_ROWS = 1 << 26, 1 << 20
+NO_WEIGHT = 1e-290  # below this, a mean would be taken of numbers that have lost their digits
 
 
 def chunk_rows(features: int) -> int:
     """Chunks end at the same rows whatever the source and the budget, so that sums round alike."""
     # A chunk's sums take a row for each unit, so a wide table gets up to four times the cells.
     return max(1, CHUNK_CELLS // features, min(CHUNK_CELLS >> 10, 4 * CHUNK_CELLS // features))
+
+
+def span_rows(features: int) -> int:
+    """A whole number of chunks."""
+    size = chunk_rows(features)
+    return size * max(1, min(SPAN_ROWS, SPAN_CELLS // features) // size)
+
+
+def chunk_rows_for(values: np.ndarray) -> int:
+    """On a card every step is a launch, so there a chunk is as long as a span."""
+    return (span_rows if is_on_card(values) else chunk_rows)(values.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +46,27 @@ class Chunk:
     labels: np.ndarray | None = None  # int32 indexes into `classes`, -1 for none
     classes: Sequence[str] = ()
 
+    @property
+    def weight(self) -> float:
+        return len(self.values) if self.weights is None else float(self.weights.sum())
+
     @cached_property
     def has_gaps(self) -> bool:
-        return bool(np.isnan(self.values.min(initial=0)))
+        return bool(self.values.size and np.isnan(self.values.min()))
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """Consecutive chunks that an accelerator takes as one, since a single chunk would leave it idle."""
+
+    read: Callable[[], Iterable[Chunk]]
+    rows: int
+    blank: Chunk  # shows the width, the precision and the place of the rows, and whether they have weights
+    has_gaps: bool
+
+    @classmethod
+    def of(cls, rows: "Chunk | Span") -> "Span":
+        return rows if isinstance(rows, Span) else cls(lambda: [rows], len(rows.values), rows, rows.has_gaps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +77,7 @@ class Codebook:
     offset: np.ndarray
     scale: np.ndarray
     metric: Metric
+    width: int = 0  # of the lattice, if there is one: a hint as to which units are alike
 
     @cached_property
     def factor(self) -> np.ndarray:
@@ -118,3 +151,26 @@ class Backend(Protocol):
 
     def online(self, weights: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """The float64 weights after these steps, and each step's winning `metrics.scores` value."""
+
+
+class BatchMap(Protocol):
+    """The weights of a batch fit, wherever they are kept from one epoch to the next."""
+
+    epochs_per_fetch: int  # at most
+
+    def epoch(self, heights: np.ndarray, box: np.ndarray | None, sample: Chunk | None = None) -> None:
+        """Make each unit the mean of the rows, or of a sample, under `heights` at the lattice's radii."""
+
+    def fetch(self) -> tuple[np.ndarray, list[float]]:
+        """The weights, and the summed distance of each epoch since the last fetch."""
+
+
+@runtime_checkable
+class Accelerator(Backend, Protocol):
+    """A backend with memory of its own, which it would cost more to leave than to compute in."""
+
+    def nearest(self, chunk: Chunk | Span, codebook: Codebook, count: int = 1) -> Matches: ...
+
+    def batch_map(
+        self, rows: Sequence[Span], start: Codebook, lattice: Lattice, origin: np.ndarray
+    ) -> BatchMap: ...

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from somcli.backends.base import chunk_rows
+from somcli.backends.base import chunk_rows, span_rows
 from somcli.errors import DataError
 from somcli.formats.tables import Batch, Table, table_of, to_arrow
 from somcli.formats.tables.arrays import record_batch
@@ -15,6 +15,7 @@ from somcli.formats.tables.cells import Notation
 from somcli.formats.tables.options import check_width
 from somcli.formats.tables.table import Part, numbered_names
 from somcli.model import Model
+from somcli.placement import is_on_card, to_host
 
 BATCH_CHUNKS = 4  # whole chunks, so that training copies nothing; several, so that a search sorts more rows
 
@@ -41,10 +42,8 @@ def as_table(data: Any, model: Model | None = None) -> Table:
 
 
 def _numbers(data: Any) -> np.ndarray:
-    if hasattr(data, "__cuda_array_interface__"):
-        data = data.get()
     try:
-        values = np.asanyarray(data)
+        values = data if is_on_card(data) else np.asanyarray(data)
         if values.dtype.kind not in "biufO":
             raise TypeError(f"its type is {values.dtype}")
         values = values.astype(np.float32 if values.dtype == np.float32 else np.float64, copy=False)
@@ -54,7 +53,7 @@ def _numbers(data: Any) -> np.ndarray:
         ) from None
     if values.ndim != 2 or not values.shape[1]:
         raise DataError(f"the array has shape {values.shape}; reshape it to rows by features")
-    return np.asarray(np.ma.filled(values, np.nan) if hasattr(values, "mask") else values)
+    return values if is_on_card(values) else np.asarray(np.ma.filled(values, np.nan))
 
 
 class _ArrayPart(Part):
@@ -70,11 +69,12 @@ class _ArrayPart(Part):
     def read(self, numbers: Sequence[str], others: Sequence[str]) -> Iterator[Batch]:
         places = [self._places[name] for name in numbers]
         whole = places == list(self._places.values())
-        size = BATCH_CHUNKS * chunk_rows(max(len(places), 1))
+        width = max(len(places), 1)
+        size = span_rows(width) if is_on_card(self._values) else BATCH_CHUNKS * chunk_rows(width)
         for start in range(0, len(self._values), size):
             rows = self._values[start : start + size]
             self.fraction_read = (start + len(rows)) / len(self._values)
-            extra = [rows[:, self._places[name]] for name in others]
+            extra = [to_host(rows[:, self._places[name]]) for name in others]
             passed = record_batch([to_arrow(column, np.isnan(column)) for column in extra], others, len(rows))
             yield Batch(rows if whole else rows[:, places], passed, partial(_locate, start))
 

@@ -15,11 +15,12 @@ def figure(
     """A picture of a `Model` or a trained `SOM`. `data` is whatever `SOM.predict` takes."""
     from somcli.formats.array_table import as_table
     from somcli.matching import Matcher
+    from somcli.placement import to_host
     from somcli.plots.pictures import draw
     from somcli.plots.subject import Subject
 
     model = getattr(model, "model_", model)
     subject = Subject.of(model, columns)
     if data is not None:
-        subject = subject.with_rows(Matcher(model, as_table(data, model)))
+        subject = subject.with_rows(Matcher(model, as_table(to_host(data), model)))
     return draw(subject, kind)

@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from somcli.backends.base import UnitSums
+from somcli.backends.base import NO_WEIGHT, Accelerator, BatchMap, Chunk
 from somcli.config import Config
 from somcli.training.defaults import plan_lattice
 from somcli.training.init import initial_weights
 from somcli.training.job import Algorithm, Job, State
-from somcli.training.rows import sample
+from somcli.training.rows import draw
 from somcli.training.smoothing import smooth
 
 DEFAULT_EPOCHS = (10, 50)
-NO_WEIGHT = 1e-290  # below this, a mean would be taken of numbers that have lost their digits
+DIRECT_SMOOTHING = 10**12  # units times weights, past which the host's Fourier transform is worth the trip
 
 
 def plan(config: Config, rows: int) -> Config:
@@ -24,35 +24,64 @@ def plan(config: Config, rows: int) -> Config:
 
 
 def train(job: Job, state: State | None) -> Iterator[State]:
-    assert job.config.epochs is not None
-    state = state or State(0, job.config.epochs, initial_weights(job), np.empty((0, 2)))
+    total = job.config.epochs
+    assert total is not None
+    state = state or State(0, total, initial_weights(job), np.empty((0, 2)))
     yield state
-    for delta in job.config.delta.at(np.arange(state.done, state.total), state.total):
-        totals, weight = _epoch(job, state, delta)
-        curve = np.vstack([state.curve, [state.done, totals.distance / weight]])
-        state = State(state.done + 1, state.total, _means(job, totals, delta, state.weights), curve)
+    learner = _learner(job, state.weights)
+    run = max(1, min(learner.epochs_per_fetch, total // job.reports))
+    for first in range(state.done, total, run):
+        epochs = range(first, min(first + run, total))
+        row_weights = [_epoch(job, learner, epoch, total) for epoch in epochs]
+        weights, distances = learner.fetch()
+        curve = np.vstack([state.curve, np.column_stack([epochs, np.divide(distances, row_weights)])])
+        state = State(epochs.stop, total, weights, curve)
         yield state
 
 
-def _epoch(job: Job, state: State, delta: float) -> tuple[UnitSums, float]:
-    """The units' totals, and the weight of the rows behind them. A wide radius needs few rows."""
-    measure = partial(job.backend.unit_sums, codebook=job.codebook(state.weights), origin=job.origin)
-    wanted = (job.config.sampling or np.inf) * len(state.weights) / delta**2
-    if wanted >= job.rows.count:
-        return job.rows.total(measure), job.census.weight
-    chunk = sample(job.rows, int(wanted) + 1, job.random(f"epoch {state.done}"))
-    return measure(chunk), len(chunk.values) if chunk.weights is None else chunk.weights.sum()
+def _learner(job: Job, weights: np.ndarray) -> BatchMap:
+    if isinstance(job.backend, Accelerator) and len(weights) * weights.size <= DIRECT_SMOOTHING:
+        return job.backend.batch_map(job.spans, job.codebook(weights), job.lattice, job.origin)
+    return _HostMap(job, weights)
 
 
-def _means(job: Job, totals: UnitSums, delta: float, weights: np.ndarray) -> np.ndarray:
+def _epoch(job: Job, learner: BatchMap, epoch: int, total: int) -> float:
+    """Gives the weight of the rows that took part. A wide radius needs few."""
+    (delta,) = job.config.delta.at(np.array([epoch]), total)
     heights = job.config.pull()(job.lattice.radii, delta)
-    smoothed = smooth(np.hstack([totals.sums, totals.counts]), job.lattice, heights, totals.counts.shape[1])
-    sums, counts = np.hsplit(smoothed, [weights.shape[1]])
-    reached = counts > NO_WEIGHT
-    means = job.origin + sums / np.where(reached, counts, 1)
-    if (heights < 0).any():  # a mean with negative weights can lie anywhere
-        means = np.clip(means, *job.box)
-    return means if reached.all() else np.where(reached, means, weights)
+    box = job.box if (heights < 0).any() else None  # a mean with negative weights can lie anywhere
+    wanted = (job.config.sampling or np.inf) * job.lattice.units / delta**2
+    if wanted >= job.rows.count:
+        learner.epoch(heights, box)
+        return job.census.weight
+    sample = draw(job.rows, int(wanted) + 1, job.random(f"epoch {epoch}"))
+    learner.epoch(heights, box, sample)
+    return sample.weight
+
+
+class _HostMap:
+    """The `BatchMap` for any backend and any place of the rows."""
+
+    epochs_per_fetch = 1
+
+    def __init__(self, job: Job, weights: np.ndarray) -> None:
+        self.job, self.weights = job, weights
+
+    def epoch(self, heights: np.ndarray, box: np.ndarray | None, sample: Chunk | None = None) -> None:
+        job, features = self.job, self.weights.shape[1]
+        measure = partial(job.backend.unit_sums, codebook=job.codebook(self.weights), origin=job.origin)
+        totals = measure(sample) if sample else job.rows.total(measure)
+        stacked = np.hstack([totals.sums, totals.counts])
+        sums, counts = np.hsplit(smooth(stacked, job.lattice, heights, totals.counts.shape[1]), [features])
+        reached = counts > NO_WEIGHT
+        means = job.origin + sums / np.where(reached, counts, 1)
+        if box is not None:
+            means = np.clip(means, *box)
+        self.weights = means if reached.all() else np.where(reached, means, self.weights)
+        self.distance = totals.distance
+
+    def fetch(self) -> tuple[np.ndarray, list[float]]:
+        return self.weights, [self.distance]
 
 
 ALGORITHM = Algorithm(plan, train)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from somcli.lattice import Lattice
+from somcli.placement import to_host
 from somcli.scaling import Moments
 from somcli.training.job import Job
 
@@ -22,7 +23,7 @@ def initial_weights(job: Job, lattice: Lattice | None = None) -> np.ndarray:
 
 def sampled_weights(job: Job, units: int) -> np.ndarray:
     chosen = job.random("init").choice(job.rows.count, units, replace=units > job.rows.count)
-    values = job.rows.take(chosen).values
+    values = to_host(job.rows.take(chosen).values)
     return np.where(np.isnan(values), job.origin, values)
 
 

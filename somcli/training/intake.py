@@ -10,6 +10,7 @@ from somcli.backends.base import Chunk
 from somcli.errors import DataError
 from somcli.features import Features, largest
 from somcli.formats.tables import Batch, Table
+from somcli.placement import to_host
 from somcli.training.labels import LabelCoder
 from somcli.training.rows import select
 
@@ -21,9 +22,7 @@ class Census:
     rows: int = 0
     weight: float = 0
     skipped: int = 0  # with no feature value, or a weight of 0
-    gaps: np.ndarray = field(
-        default_factory=lambda: np.zeros(1, dtype=np.int64)
-    )  # by feature, in the rows kept
+    gaps: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # by feature, in the rows kept
     magnitude: float = 0
 
     def __add__(self, other: "Census") -> "Census":
@@ -72,7 +71,7 @@ class Intake:
     def _weights(self, batch: Batch) -> np.ndarray | None:
         if self.weight is None:
             return None
-        weights = batch.values[:, -1].astype(np.float64)
+        weights = to_host(batch.values[:, -1]).astype(np.float64)
         for row in np.flatnonzero(~((weights >= 0) & (weights < 1e18)))[:1]:
             found = "is missing" if np.isnan(weights[row]) else f"is {weights[row]:g}"
             place = f"{batch.locate(int(row))}, column {self.weight!r}"
@@ -89,8 +88,8 @@ class Intake:
         gaps = np.zeros(1, dtype=np.int64)
         if chunk.has_gaps:
             missing = np.isnan(values)
-            counted &= ~missing.all(axis=1)
-            gaps = np.count_nonzero(missing[counted], axis=0)
+            counted &= ~to_host(missing.all(axis=1))
+            gaps = to_host(np.count_nonzero(missing[np.asarray(counted, like=values)], axis=0))
         kept = int(np.count_nonzero(counted))
         weight = kept if chunk.weights is None else float(chunk.weights[counted].sum())
         self.census += Census(kept, weight, len(values) - kept, gaps, magnitude)

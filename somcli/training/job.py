@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from somcli.backends.base import Backend, Chunk, Codebook
+from somcli.backends.base import Backend, Chunk, Codebook, Span
 from somcli.config import Config
 from somcli.formats.tables import Table
 from somcli.graph import Graph
@@ -15,7 +15,7 @@ from somcli.lattice import Lattice
 from somcli.model import Model
 from somcli.scaling import Moments, offset_and_scale, quartiles
 from somcli.training.intake import Census
-from somcli.training.rows import Rows, sample
+from somcli.training.rows import LocalRows, Rows, sample
 
 SAMPLE_ROWS = 20_000  # for the principal axes
 SAMPLE_CELLS = 1 << 19
@@ -49,6 +49,12 @@ class Job:
     @cached_property
     def lattice(self) -> Lattice:
         return self.config.lattice()
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """The rows, as an accelerator takes them."""
+        assert isinstance(self.rows, LocalRows)
+        return self.rows.spans(bool(self.census.gaps.any()))
 
     def random(self, purpose: str) -> np.random.Generator:
         """Each purpose has its own stream, so that one use never shifts another."""

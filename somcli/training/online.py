@@ -108,7 +108,7 @@ class Frame:
         return cls(centre, job.space.factor * stretch, 1 if cosine else stretch)
 
     def enter(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.centre) * self.factor
+        return (values - np.asarray(self.centre, like=values)) * np.asarray(self.factor, like=values)
 
     def leave(self, values: np.ndarray) -> np.ndarray:
         return values / self.factor + self.centre
@@ -156,7 +156,8 @@ def rehearsed(job: Job, steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if not (job.earlier and job.config.rehearsal):
         return rows
     old, shares = job.earlier.weights, draws.uniform(~job.config.seed, steps) / job.config.rehearsal
-    return np.where(shares[:, None] < 1, old[(shares % 1 * len(old)).astype(np.int64)], rows)
+    replaced, units = shares[:, None] < 1, old[(shares % 1 * len(old)).astype(np.int64)]
+    return np.where(np.asarray(replaced, like=rows), np.asarray(units, like=rows), rows)
 
 
 def _width(job: Job, steps: np.ndarray, total: int) -> int:

@@ -4,13 +4,14 @@ import operator
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import IO, Any, Protocol, TypeVar
 
 import numpy as np
 
-from somcli.backends.base import Chunk, chunk_rows
+from somcli.backends.base import Chunk, Span, chunk_rows_for, span_rows
 from somcli.errors import SomError
+from somcli.placement import to_host
 
 Total = TypeVar("Total", bound=Any)
 
@@ -29,6 +30,12 @@ class Rows(Protocol):
 
 
 def sample(rows: Rows, size: int, random: np.random.Generator) -> Chunk:
+    """A draw in host memory."""
+    chunk = draw(rows, size, random)
+    return replace(chunk, values=to_host(chunk.values))
+
+
+def draw(rows: Rows, size: int, random: np.random.Generator) -> Chunk:
     """All the rows, or `size` different ones."""
     if rows.count <= size:
         return rows.take(np.arange(rows.count))
@@ -43,8 +50,11 @@ def _arrays(chunk: Chunk) -> dict[str, np.ndarray]:
 
 def select(chunk: Chunk, which: slice | np.ndarray) -> Chunk:
     """Some of a chunk's rows."""
-    pick: Any = operator.getitem if isinstance(which, slice) else lambda array, rows: array.take(rows, axis=0)
-    return replace(chunk, **{name: pick(array, which) for name, array in _arrays(chunk).items()})
+
+    def pick(array: np.ndarray) -> Any:
+        return array[which] if isinstance(which, slice) else array.take(np.asarray(which, like=array), axis=0)
+
+    return replace(chunk, **{name: pick(array) for name, array in _arrays(chunk).items()})
 
 
 def join(pieces: list[Chunk]) -> Chunk:
@@ -73,8 +83,8 @@ def gather(parts: Iterable[tuple[np.ndarray, Chunk]], count: int) -> Chunk:
             return piece
         for name, array in _arrays(piece).items():
             if name not in arrays:
-                arrays[name] = np.empty((count, *array.shape[1:]), array.dtype)
-            arrays[name][places] = array
+                arrays[name] = np.empty((count, *array.shape[1:]), array.dtype, like=array)
+            arrays[name][np.asarray(places, like=array)] = array
     return replace(piece, **arrays)
 
 
@@ -96,7 +106,7 @@ class LocalRows:
         self.nbytes = 0
         for chunk in self._rechunk(pieces):
             self.count += len(chunk.values)
-            self._chunk_weights.append(len(chunk.values) if chunk.weights is None else chunk.weights.sum())
+            self._chunk_weights.append(chunk.weight)
             self.nbytes += sum(array.nbytes for array in _arrays(chunk).values())
             self._chunks.append(chunk if self.nbytes <= budget else self._spill(chunk))
 
@@ -118,6 +128,19 @@ class LocalRows:
         )
         return gather(parts, len(indexes))
 
+    def spans(self, has_gaps: bool) -> list[Span]:
+        blank = join([c.empty if isinstance(c, _Spilled) else select(c, slice(0)) for c in self._chunks])
+        size, numbers = span_rows(blank.values.shape[1]), range(len(self._chunks))
+        return [
+            Span(
+                partial(map, self._chunk, numbers[start // self._size : (start + size) // self._size]),
+                min(size, self.count - start),
+                blank,
+                has_gaps,
+            )
+            for start in range(0, self.count, size)
+        ]
+
     def at_shares(self, shares: np.ndarray) -> np.ndarray:
         """The rows that lie at these shares of the total weight."""
         ends = np.cumsum(self._chunk_weights)
@@ -133,7 +156,7 @@ class LocalRows:
         waiting: list[Chunk] = []
         filled = 0
         for piece in pieces:
-            self._size = chunk_rows(piece.values.shape[1])
+            self._size = chunk_rows_for(piece.values)
             while len(piece.values):
                 cut = self._size - filled
                 waiting.append(select(piece, slice(cut)))

@@ -16,8 +16,8 @@ def smooth(totals: np.ndarray, lattice: Lattice, heights: np.ndarray, counts: in
     """
     kernel = heights[lattice.levels]
     grid = totals.reshape(lattice.k_y, lattice.k_x, -1)
-    across, down = kernel[0, lattice.k_y - 1], kernel[0, :, lattice.k_x - 1]
-    if np.allclose(kernel, np.outer(down, across), rtol=1e-12, atol=1e-300):  # one axis at a time
+    if lattice.separates(heights):
+        across, down = kernel[0, lattice.k_y - 1], kernel[0, :, lattice.k_x - 1]
         smoothed = _along_line(down, _along_line(across, grid).reshape(1, lattice.k_y, -1))
     elif kernel[0].any(axis=1).sum() * lattice.k_x > FOURIER_PRODUCTS and _evenly_sized(
         totals, heights, counts

@@ -31,3 +31,8 @@ def emulated_cupy(**options):
 def cuda_backend(reverse=False):
     """A fresh backend. `reverse` turns round the emulator's order of threads and of streams."""
     return CudaBackend(Card(real_cupy() or emulated_cupy(reverse=reverse)))
+
+
+def use_backend(monkeypatch, backend):
+    """Makes this the backend that `device="cuda"` opens."""
+    monkeypatch.setattr("somcli.backends.cuda.open_cuda", lambda: backend)

@@ -4,14 +4,17 @@ Work is queued on streams. Kernels run as late as they may, and so do copies, or
 reversed. So a missing wait on an event gives a wrong result in one order or the other.
 """
 
+import ctypes
 import weakref
 from collections import deque
 from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 
 from gpu.host_kernels import HostKernel
+from gpu.strict_arrays import Array, Pinned
 
 POISON, MARGIN = 0xFF, 256
 PROCESSORS, THREADS_PER_PROCESSOR = 3, 1024
@@ -74,43 +77,6 @@ class Memory:
         self.bytes, self.margins = whole[MARGIN : MARGIN + size], (whole[:MARGIN], whole[MARGIN + size :])
 
 
-class Pinned(bytearray):
-    pass
-
-
-class Array:
-    """No arithmetic and no conversion: either would compile a kernel of CuPy's own, or be a mistake."""
-
-    def __init__(self, cupy, memory, data):
-        assert data.flags.c_contiguous, "kernels ignore strides"
-        self._cupy, self._memory, self._data = cupy, memory, data
-        self.shape, self.dtype = data.shape, data.dtype
-
-    def __len__(self):
-        return len(self._data)
-
-    def __array__(self, *args, **kwargs):
-        raise TypeError("a device array is used on the host")
-
-    def __getitem__(self, rows):
-        assert isinstance(rows, slice)
-        return Array(self._cupy, self._memory, self._data[rows])
-
-    def get(self):
-        self._cupy.work_stream.synchronize()
-        return self._data.copy()
-
-    def set(self, array, stream=None):
-        assert (type(array), array.dtype, array.shape) == (np.ndarray, self.dtype, self.shape)
-        owner = array
-        while isinstance(owner, np.ndarray):
-            owner = owner.base
-        # Pageable memory is read before the call returns, and pinned memory when the copy's turn comes.
-        source, target = array if isinstance(owner, Pinned) else array.copy(), self._data
-        (stream or self._cupy.work_stream).put(lambda: np.copyto(target, source))
-        self._cupy.uploaded_bytes += array.nbytes
-
-
 class RawKernel:
     __slots__ = "cooperative", "cupy", "host", "max_dynamic_shared_size_bytes", "name", "source"
 
@@ -156,6 +122,7 @@ def _value(argument, dtype, is_pointer):
     if argument is None:
         return np.uintp(0)
     assert isinstance(argument, Array), f"{type(argument).__name__} is passed for a device pointer"
+    assert argument._data.flags.c_contiguous, "kernels ignore strides"
     assert dtype is None or argument.dtype == dtype, f"{argument.dtype} is passed for {dtype.__name__}"
     return np.uintp(argument._data.ctypes.data)
 
@@ -166,7 +133,8 @@ class StrictCupy:
     def __init__(self, reverse=False, architecture=900):
         self.reverse, self.architecture = reverse, architecture
         self.pool, self.work_stream = Pool(), Stream(eager=False)
-        self.uploaded_bytes = self.unfused_products = 0
+        self.uploaded_bytes = self.unfused_products = self.own_kernels = 0
+        self.downloads = []  # their sizes; each one waits for the card
         device = nullcontext()
         device.id = 0
         device.attributes = {"MultiProcessorCount": PROCESSORS, "MaxSharedMemoryPerBlockOptin": SHARED_BYTES}
@@ -187,13 +155,44 @@ class StrictCupy:
         return self.pool
 
     def empty(self, shape, dtype):
-        memory = self.pool.allocate(int(np.prod(shape)) * np.dtype(dtype).itemsize)
-        return Array(self, memory, memory.bytes.view(dtype).reshape(shape))
+        """Memory from the pool may still be written by the work that is queued."""
+        return self._filled(shape, dtype, lambda data: data.reshape(-1).view(np.uint8).fill(POISON))
 
     def zeros(self, shape, dtype):
-        array = self.empty(shape, dtype)
-        array._data.fill(0)
-        return array
+        return self._filled(shape, dtype, lambda data: data.fill(0))
+
+    def asarray(self, array, dtype=None, order=None):
+        if isinstance(array, Array):
+            return array.astype(dtype or array.dtype, order=order or "K", copy=False)
+        array = np.asarray(array, dtype, order)
+        self.uploaded_bytes += array.nbytes
+        return self.holding(array)
+
+    def holding(self, array):
+        """A device array with these values. As in CuPy, Fortran order is kept."""
+        if array.flags.fnc:
+            return self.holding(array.T).T
+        return self._filled(array.shape, array.dtype, partial(np.copyto, src=array.copy()))
+
+    def copy_from_pinned(self, target, array, stream):
+        owner = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        assert isinstance(owner, Pinned) and array.flags.c_contiguous and target.flags.c_contiguous
+        pinned, address = weakref.ref(owner), array.ctypes.data
+
+        def copy():
+            assert pinned() is not None, "pinned memory was freed before it was copied"
+            ctypes.memmove(target.ctypes.data, address, target.nbytes)
+
+        stream.put(copy)
+        self.uploaded_bytes += array.nbytes
 
     def RawKernel(self, source, name, *, enable_cooperative_groups):
         return RawKernel(self, source, name, enable_cooperative_groups)
+
+    def _filled(self, shape, dtype, fill):
+        memory = self.pool.allocate(int(np.prod(shape)) * np.dtype(dtype).itemsize)
+        data = memory.bytes.view(dtype).reshape(shape)
+        self.work_stream.put(partial(fill, data))
+        return Array(self, memory, data)

@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -9,8 +10,9 @@ import pytest
 
 from gpu.host_kernels import kernel_names
 from somcli.backends.cuda.card import KERNELS
+from somcli.backends.cuda.means import MEANS_PROGRAM
 from somcli.backends.cuda.online import STATIC_SHARED_BYTES, Home, online_program
-from somcli.backends.cuda.search import search_program
+from somcli.backends.cuda.packing import tile_program
 from somcli.backends.cuda.sums import SUMS_PROGRAM
 from somcli.metrics import Metric
 
@@ -19,7 +21,12 @@ pathfinder = pytest.importorskip("cuda.pathfinder", reason="needs the nvrtc extr
 
 PROGRAMS = [
     SUMS_PROGRAM,
-    *(search_program(metric, gaps) for metric in get_args(Metric) for gaps in (False, True)),
+    MEANS_PROGRAM,
+    *(
+        tile_program(file, metric, gaps)
+        for file, metric, gaps in product(("search.cu", "prune.cu"), get_args(Metric), (False, True))
+        if (file, metric, gaps) != ("prune.cu", "cosine", True)
+    ),
     *(online_program(metric, home) for metric in get_args(Metric) for home in get_args(Home)),
 ]
 

@@ -10,7 +10,7 @@ from gpu.emulator import cuda_backend, emulated_cupy
 from gpu.test_gpu_online import online_case
 from gpu.test_gpu_sums import assert_same_sums, sums_case
 from somcli.backends.base import Chunk
-from somcli.backends.cuda import chunks
+from somcli.backends.cuda import feed
 from somcli.backends.cuda.backend import CudaBackend
 from somcli.backends.cuda.card import Card
 from somcli.errors import DeviceError
@@ -49,7 +49,7 @@ def assert_unchanged(case):
 
 @pytest.mark.parametrize("kept", [False, True])
 def test_copying_in_pieces(gpu, assert_unchanged, monkeypatch, kept):
-    monkeypatch.setattr(chunks, "COPY_CELLS", 1)
+    monkeypatch.setattr(feed, "COPY_CELLS", 1)
     gpu.card.free_bytes *= kept
     assert_unchanged(gpu)
 

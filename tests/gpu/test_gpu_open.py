@@ -83,9 +83,17 @@ def test_a_card_that_fails(cupy):
         open_cuda()
 
 
-def test_a_kernel_that_is_wrong(cupy, monkeypatch):
-    edit_kernels(monkeypatch, "value - origin[feature]", "value")
-    with pytest.raises(DeviceError, match="disagrees with NumPy on the per-unit sums; use --device cpu"):
+@pytest.mark.parametrize(
+    ("step", "right", "wrong"),
+    [
+        ("per-unit sums", "value - origin[feature]", "value"),
+        ("batch epoch", "origin[feature] + own", "own"),
+        ("pruned search", "row_reach + radii[scorer.unit(tile, u)]", "row_reach"),
+    ],
+)
+def test_a_kernel_that_is_wrong(cupy, monkeypatch, step, right, wrong):
+    edit_kernels(monkeypatch, right, wrong)
+    with pytest.raises(DeviceError, match=f"disagrees with NumPy on the {step}; use --device cpu"):
         open_cuda()
 
 

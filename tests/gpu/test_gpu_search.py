@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from gpu.emulator import emulated_cupy
 from somcli.backends.base import Chunk, Codebook
+from somcli.backends.cuda import pruning
 from somcli.backends.cuda.backend import CudaBackend
 from somcli.backends.cuda.card import Card
 from somcli.backends.numpy import NumpyBackend
@@ -15,6 +16,14 @@ from somcli.metrics import Metric
 
 every_metric = pytest.mark.parametrize("metric", get_args(Metric))
 with_and_without_gaps = pytest.mark.parametrize("gaps", [0, 0.2], ids=["complete", "gaps"])
+
+
+@pytest.fixture(autouse=True, params=["scan", "pruned"])
+def way(request, monkeypatch):
+    """Every test runs both ways, whatever its size."""
+    monkeypatch.setattr(pruning, "FEWEST_UNITS", 0)
+    monkeypatch.setattr(pruning, "FEWEST_ROWS", 0 if request.param == "pruned" else np.inf)
+    return request.param
 
 
 @pytest.fixture
@@ -145,6 +154,7 @@ def test_no_rows_and_one_unit(gpu):
     assert_like_numpy(gpu, np.eye(3), codebook, counts=[1])
 
 
+@pytest.mark.parametrize("way", ["scan"])
 def test_a_hundred_thousand_features(gpu, random):
     rows = random.normal(size=(3, 100_000)).astype(np.float32)
     assert_like_numpy(gpu, rows, unscaled(random.normal(size=(9, 100_000))), counts=[2])
@@ -159,7 +169,7 @@ def smooth_map(random, features):
 
 
 @pytest.mark.parametrize("case", ["smooth", "outlier", "duplicates", "tiny", "huge"])
-def test_few_units_reach_float64(random, case):
+def test_few_units_reach_float64(random, way, case):
     features, cupy = 48, emulated_cupy()
     noise = random.normal(size=(500, features))
     weights = {
@@ -174,5 +184,6 @@ def test_few_units_reach_float64(random, case):
     assert_like_numpy(gpu, rows, codebook, counts=[1])
     cupy.unfused_products = 0
     gpu.nearest(Chunk(rows), codebook)
-    rechecks_per_row = cupy.unfused_products / rows.size - 1  # packing reads each row once
+    packings = 2 if way == "pruned" else 1
+    rechecks_per_row = (cupy.unfused_products / rows.size - packings) / 2  # each reads a row and a unit
     assert 1 <= rechecks_per_row <= (6 if case == "smooth" else 2)

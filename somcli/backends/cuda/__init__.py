@@ -10,7 +10,8 @@ from types import ModuleType
 from somcli.backends.cache import writable_cache
 from somcli.backends.cuda.backend import CudaBackend
 from somcli.backends.cuda.card import Card, first_line
-from somcli.backends.self_test import self_test
+from somcli.backends.cuda.pruning import FEWEST_ROWS, FEWEST_UNITS
+from somcli.backends.self_test import pruning_test, self_test
 from somcli.errors import DeviceError
 
 NO_DEVICE, OLD_DRIVER = 100, 35  # cudaErrorNoDevice, cudaErrorInsufficientDriver
@@ -26,6 +27,7 @@ def open_cuda() -> CudaBackend:
         raise DeviceError(_why_no_card(cupy, error)) from error
     try:
         self_test(backend)
+        pruning_test(backend, FEWEST_UNITS, FEWEST_ROWS)
     except DeviceError as error:
         if error.__cause__:  # the card failed outright, and the message has its own fix
             raise

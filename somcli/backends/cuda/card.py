@@ -14,6 +14,7 @@ from somcli.errors import DeviceError
 DeviceArray: TypeAlias = Any  # a C-ordered cupy.ndarray
 
 KERNELS = Path(__file__).parent / "kernels"
+PLAIN_THREADS = 256
 OUT_OF_MEMORY = 2  # the status from both the runtime and the driver
 
 
@@ -71,10 +72,26 @@ class Card:
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         return self.cupy.empty(shape, dtype)
 
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        return self.cupy.zeros(shape, dtype)
+
     def upload(self, array: np.ndarray, dtype: DTypeLike) -> DeviceArray:
-        copy = self.empty(array.shape, dtype)
-        copy.set(np.ascontiguousarray(array, dtype))
-        return copy
+        """CuPy queues the copy from a pinned buffer of its own, and makes none of an array that is there."""
+        return self.cupy.asarray(array, dtype, order="C")
+
+    def room_for_copies(self, like: list[np.ndarray], rows: int) -> list[DeviceArray]:
+        """Arrays for the copy stream to fill. The pool may hand out memory that queued kernels still use."""
+        room = [self.empty((rows, *array.shape[1:]), array.dtype) for array in like]
+        self.copy_stream.wait_event(self.mark())
+        return room
+
+    @property
+    def work_stream(self) -> Any:
+        return self.cupy.cuda.get_current_stream()
+
+    def mark(self) -> Any:
+        """An event that follows all the work queued so far."""
+        return self.work_stream.record()
 
     def pinned(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """A host array from which the card can copy while it computes."""
@@ -107,3 +124,13 @@ def launch(kernel: Any, blocks: int, threads: int, *arguments: DeviceArray, shar
     """Every whole number in a kernel's signature is an `int`, which CuPy would pass as a `long long`."""
     typed = tuple(np.int32(value) if isinstance(value, int) else value for value in arguments)
     kernel((blocks,), (threads,), typed, shared_mem=shared)
+
+
+def launch_each(kernel: Any, count: int, *arguments: DeviceArray) -> None:
+    """A thread for each of `count` things."""
+    launch(kernel, ceil_div(count, PLAIN_THREADS), PLAIN_THREADS, *arguments)
+
+
+def table(values: DeviceArray) -> tuple[DeviceArray, ...]:
+    """The three arguments by which a kernel takes rows of either precision."""
+    return values, values.dtype == np.float64, values.shape[1]

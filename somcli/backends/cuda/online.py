@@ -130,8 +130,9 @@ def run_online(card: Card, weights: np.ndarray, steps: Steps, piece: int) -> tup
     for start in range(0, len(best), piece):
         part = slice(start, start + piece)
         passes = len(best[part]) + 1
-        records = np.zeros((passes + 1, stride), dtype)
-        records[1:-1, :features], records[1:-1, padded : padded + width] = steps.rows[part], steps.rates[part]
+        records = np.zeros((passes + 1, stride), dtype, like=steps.rows)
+        records[1:-1, :features] = steps.rows[part]
+        records[1:-1, padded : padded + width] = np.asarray(steps.rates[part], like=records)
         winners = card.upload(np.full(passes, ~np.uint64(0)), np.uint64)
         launch(
             plan.kernel, layout.blocks, layout.threads,

@@ -1,99 +1,67 @@
-"""Launches the search: pack the rows, screen the map in float32, recheck in float64."""
+"""Launches the search: screen the map in float32, then recheck in float64."""
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from somcli.backends.base import Codebook
-from somcli.backends.cuda.card import Card, DeviceArray, Program, ceil_div, launch, round_up
-from somcli.metrics import Metric
+from somcli.backends.cuda import pruning
+from somcli.backends.cuda.card import Card, DeviceArray, ceil_div, launch, table
+from somcli.backends.cuda.packing import GROUP, TILE_ROWS, TILE_UNITS, Packer
 
-GROUP = 8  # a thread screens this many rows by this many units, and this many threads recheck a row
-TILE_ROWS = 128  # also the threads in a block
 BLOCKS_PER_PROCESSOR = 8  # with fewer tiles of rows than this, blocks divide the map among them too
 MOST_SPLITS = 16
 
 
-def search_program(metric: Metric, gaps: bool) -> Program:
-    defines = ("METRIC", metric.upper()), ("GAPS", int(gaps)), ("GROUP", GROUP), ("TILE_ROWS", TILE_ROWS)
-    return Program("search.cu", defines)
-
-
-def table(values: DeviceArray) -> tuple[DeviceArray, ...]:
-    """The four arguments by which a kernel takes rows of either precision."""
-    return values, values.dtype == np.float64, *values.shape
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def useful_units(points: np.ndarray) -> np.ndarray:
-    """The units, less those that equal two earlier ones: they never place, but tie in every recheck."""
-    keys = points.sum(axis=1)
-    order = np.argsort(keys, kind="stable")
-    suspects = np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
-    repeats = np.zeros(len(points), dtype=bool)
-    repeats[suspects] = (points[order[suspects]] == points[order[suspects - 1]]).all(axis=1)
-    return np.delete(np.arange(len(points)), order[1:][repeats[1:] & repeats[:-1]])
-
-
-def viewpoint(codebook: Codebook, gaps: bool) -> tuple[np.ndarray, float]:
-    """A centre, and a zoom that puts a typical unit about 1 from it, in the middle of float32's range."""
-    if codebook.metric == "cosine" and gaps:
-        return np.zeros(codebook.weights.shape[1]), 1.0
-    centre, points = codebook.centred
-    spread = float(np.median(abs(points[:: len(points) // 61 + 1]).max(axis=1)))
-    return centre, 1 / spread if 1e-100 < spread < 1e100 else 1.0
-
-
-class Packed(NamedTuple):
-    values: DeviceArray  # features by pitch, float32
-    pitch: int
-    norms: DeviceArray
-    kinds: DeviceArray
-
-
 class Search:
-    """A codebook on the card. The unit numbers that it gives are indexes into `units`."""
+    """A map on the card. `numbers` names the units to search, in the order in which they are tiled."""
 
-    def __init__(self, card: Card, codebook: Codebook, gaps: bool) -> None:
-        self.card, self.program = card, search_program(codebook.metric, gaps)
-        self.units = useful_units(codebook.points)
-        self.depth = codebook.weights.shape[1] + (codebook.metric == "cosine")
-        centre, self.zoom = viewpoint(codebook, gaps)
-        self.space = card.upload(np.stack([codebook.offset, codebook.factor, centre]), np.float64)
-        self.points = card.upload(codebook.points[self.units], np.float64)
-        as_they_are = np.stack([np.zeros_like(centre), np.ones_like(centre), centre])
-        self.map = self._pack(self.points, card.upload(as_they_are, np.float64))
+    def __init__(self, packer: Packer, weights: DeviceArray, numbers: DeviceArray) -> None:
+        self.packer, self.weights, self.numbers = packer, weights, numbers
+        self.map = packer.pack(weights, numbers)
+
+    @classmethod
+    def of(cls, card: Card, codebook: Codebook, gaps: bool) -> "Search":
+        order = pruning.patch_order(len(codebook.weights), codebook.width)
+        numbers = card.upload(order[~_redundant(codebook.points)[order]], np.int32)
+        return cls(Packer(card, codebook, gaps), card.upload(codebook.weights, np.float64), numbers)
 
     def nearest(self, values: DeviceArray, count: int) -> tuple[DeviceArray, DeviceArray]:
         """Each row's best `count` units, and its distance to the first."""
-        card, units = self.card, len(self.units)
-        rows = self._pack(values, self.space)
+        packer, card, units = self.packer, self.packer.card, len(self.numbers)
+        if pruning.suits(packer, units, len(values)):
+            order, rows, shortlists = self._balls.shortlist(values, count)
+        else:
+            order, rows, shortlists = None, packer.pack(values), None
         tiles = rows.pitch // TILE_ROWS
         wanted = ceil_div(BLOCKS_PER_PROCESSOR * card.processors, tiles)
-        splits = min(wanted, ceil_div(units, GROUP * GROUP), MOST_SPLITS)
+        splits = min(wanted, ceil_div(units, TILE_UNITS), MOST_SPLITS)
         buckets = splits * GROUP
         screened = [card.empty((rows.pitch, buckets), dtype) for dtype in (np.float32, np.float32, np.int32)]
         launch(
-            card.kernel(self.program, "screen"), tiles * splits, TILE_ROWS,
-            rows.values, rows.pitch, self.map.values, self.map.pitch, self.map.norms, units, self.depth,
-            buckets, *screened,
+            card.kernel(packer.program, "screen"), tiles * splits, TILE_ROWS,
+            *rows[:2], *self.map[:3], units, packer.depth, shortlists, buckets, *screened,
         )  # fmt: skip
         nearest, distances = card.empty((len(values), count), np.int32), card.empty(len(values), np.float64)
         launch(
-            card.kernel(self.program, "recheck"), ceil_div(len(values) * GROUP, TILE_ROWS), TILE_ROWS,
-            *table(values), self.space, self.zoom, *rows, self.points, self.map.values, self.map.pitch, units,
-            buckets, *screened, int(count), nearest, distances,
+            card.kernel(packer.program, "recheck"), ceil_div(len(values) * GROUP, TILE_ROWS), TILE_ROWS,
+            *table(values), order, len(values), packer.space, packer.zoom, *rows, self.weights, self.numbers,
+            *self.map[:2], units, shortlists, buckets, *screened, count, nearest, distances,
         )  # fmt: skip
         return nearest, distances
 
-    def _pack(self, values: DeviceArray, space: DeviceArray) -> Packed:
-        card, pitch = self.card, round_up(len(values), TILE_ROWS)
-        packed = Packed(
-            card.empty((self.depth, pitch), np.float32),
-            pitch,
-            card.empty(pitch, np.float32),
-            card.empty(pitch, np.uint8),
-        )
-        kernel, blocks = card.kernel(self.program, "pack"), pitch * GROUP // TILE_ROWS
-        launch(kernel, blocks, TILE_ROWS, *table(values), space, self.zoom, *packed)
-        return packed
+    @cached_property
+    def _balls(self) -> pruning.Balls:
+        return pruning.Balls(self.packer, self.map, len(self.numbers))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _redundant(points: np.ndarray) -> np.ndarray:
+    """Which units equal two earlier ones: they never place, but would tie in every recheck."""
+    keys = points.sum(axis=1)
+    order = np.argsort(keys, kind="stable")
+    suspects = np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
+    repeats, redundant = np.zeros((2, len(points)), dtype=bool)
+    repeats[suspects] = (points[order[suspects]] == points[order[suspects - 1]]).all(axis=1)
+    redundant[order[1:]] = repeats[1:] & repeats[:-1]
+    return redundant

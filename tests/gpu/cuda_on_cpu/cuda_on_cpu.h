@@ -73,6 +73,11 @@ T atomicMin(T *address, T value) {
   return std::exchange(*address, min(*address, value));
 }
 
+template <class T>
+T atomicAdd(T *address, T value) {
+  return std::exchange(*address, *address + value);
+}
+
 namespace emulator {
 
 // Holds the kernel's parameter types as the compiler spells them.

@@ -51,4 +51,6 @@ struct Team {
   }
 };
 
+__device__ inline size_t thread_number() { return size_t(blockIdx.x) * blockDim.x + threadIdx.x; }
+__device__ inline int ceil_div(int total, int size) { return (total + size - 1) / size; }
 __device__ inline int lowest_bit(unsigned bits) { return __ffs(bits) - 1; }

@@ -5,7 +5,7 @@
 enum Metric { EUCLIDEAN, MANHATTAN, COSINE, CHEBYSHEV };
 
 constexpr bool SQUARED = METRIC == EUCLIDEAN || METRIC == COSINE;
-constexpr double RIGHT_ANGLE = 2;  // the cosine score of a zero vector
+[[maybe_unused]] constexpr double RIGHT_ANGLE = 2;  // the cosine score of a zero vector
 
 template <class T>
 __device__ T add_difference(T score, T difference) {

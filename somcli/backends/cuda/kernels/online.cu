@@ -6,6 +6,7 @@
 #define _CG_LIMIT_INCLUDED_DEPENDENCIES  // libcu++ would take most of the compile time
 #include <cooperative_groups.h>
 #endif
+#include "lattice.cuh"
 #include "metric.cuh"
 
 using Cell = Quad<REAL>;
@@ -107,17 +108,6 @@ struct Share {
       }
     }
     return METRIC == COSINE ? chord(next, team.sum(row_norm), team.sum(unit_norm)) : team_score(team, score);
-  }
-};
-
-// Lattice.lookup(levels, winner, unit) is levels[origin(winner) + position(unit)].
-struct Lattice {
-  unsigned k_x, k_y, parities;
-
-  __device__ int position(unsigned unit) const { return unit + unit / k_x * (k_x - 1); }
-  __device__ int origin(unsigned unit) const {
-    const unsigned parity = unit / k_x & (parities - 1);
-    return (parity * (2 * k_y - 1) + k_y - 1) * (2 * k_x - 1) + k_x - 1 - position(unit);
   }
 };
 

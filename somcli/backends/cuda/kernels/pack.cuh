@@ -17,8 +17,7 @@ struct ScaledRow {
 };
 
 // The length of `vector` over the features that `row` has.
-template <class Vector>
-__device__ double length_where_present(Team team, const Vector &vector, const ScaledRow &row) {
+__device__ inline double length_where_present(Team team, const ScaledRow &vector, const ScaledRow &row) {
   double norm = 0;
   for (int k = team.lane(); k < row.table.features; k += team.size)
     if (!GAPS || !isnan(row[k])) norm = fma(vector[k], vector[k], norm);
@@ -29,13 +28,13 @@ __device__ double length_where_present(Team team, const Vector &vector, const Sc
 __device__ inline int packed_depth(int features) { return features + (METRIC == COSINE); }
 
 // A team for each of `pitch` vectors. Those past `count` fill the last tile with copies of the last one.
-// `space` holds the offsets, the factors and the centre.
-extern "C" __global__ void pack(const void *values, int is_double, int count, int features,
+// `order` names the rows to take, or is null for all. `space` holds the offsets, the factors and the centre.
+extern "C" __global__ void pack(const void *values, int is_double, int features, const int *order, int count,
                                 const double *space, double zoom, float *packed, int pitch, float *norms,
                                 unsigned char *kinds) {
   const Team team{GROUP};
-  const int index = (blockIdx.x * blockDim.x + threadIdx.x) / GROUP;
-  const ScaledRow row{{values, is_double, features}, min(index, count - 1), space, space + features};
+  const int index = thread_number() / GROUP, place = min(index, count - 1);
+  const ScaledRow row{{values, is_double, features}, order ? order[place] : place, space, space + features};
   const double *centre = space + 2 * features;
   const double length = METRIC == COSINE ? length_where_present(team, row, row) : 1;
 

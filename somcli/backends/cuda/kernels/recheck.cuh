@@ -1,7 +1,7 @@
 // Ranks in float64, from the raw rows, the units that float32 cannot rule out.
 #pragma once
-#include "forms.cuh"
 #include "pack.cuh"
+#include "tiles.cuh"
 
 struct Match {
   double score;
@@ -25,7 +25,7 @@ struct BestTwo {
   }
 };
 
-__device__ inline double exact_score(Team team, const ScaledRow &row, const double *point) {
+__device__ inline double exact_score(Team team, const ScaledRow &row, const ScaledRow &point) {
   const double row_length = METRIC == COSINE ? length_where_present(team, row, row) : 1;
   const double point_length = METRIC == COSINE ? length_where_present(team, point, row) : 1;
   if (point_length == 0) return RIGHT_ANGLE;
@@ -35,32 +35,30 @@ __device__ inline double exact_score(Team team, const ScaledRow &row, const doub
   return team_score(team, score);
 }
 
-// The screen's score for the row's `count`-th best group, or -INF if it could not judge some unit.
+// The screen's score for the row's `count`-th best group.
 __device__ inline float screened_score(Team team, const float *best, const float *runner_up, int buckets,
                                        int count) {
-  float first = INF, second = INF;
-  for (int bucket = team.lane(); bucket < buckets; bucket += team.size) {
-    second = fminf(fminf(second, runner_up[bucket]), fmaxf(first, best[bucket]));
-    first = fminf(first, best[bucket]);
-  }
-  const float least = team.least(first);
-  if (count == 1 || least == -INF) return least;
-  return team.least(team.lane() == lowest_bit(team.vote(first == least)) ? second : first);
+  Leaders groups;
+  for (int bucket = team.lane(); bucket < buckets; bucket += team.size)
+    groups.add(best[bucket], bucket), groups.add(runner_up[bucket], bucket);
+  return groups.placed(team, count);
 }
 
-// A team for each row. `space` holds the offsets and the factors.
-extern "C" __global__ void __launch_bounds__(TILE_ROWS, METRIC == COSINE ? 4 : 6)
-recheck(const void *values, int is_double, int rows, int features, const double *space, double zoom,
-        const float *packed_rows, int row_pitch, const float *row_norms, const unsigned char *kinds,
-        const double *points, const float *packed_units, int unit_pitch, int units, int buckets,
-        const float *best, const float *runner_up, const int *best_group, int count, int *nearest,
-        double *distances) {
+// A team for each packed row. `order` and `numbers` say which rows and units were packed, and `space` holds
+// the offsets and the factors.
+extern "C" __global__ void __launch_bounds__(TILE_ROWS, METRIC == COSINE ? 4 : 5)
+recheck(const void *values, int is_double, int features, const int *order, int rows, const double *space,
+        double zoom, const float *packed_rows, int row_pitch, const float *row_norms,
+        const unsigned char *kinds, const double *weights, const int *numbers, const float *packed_units,
+        int unit_pitch, int units, const unsigned char *shortlists, int buckets, const float *best,
+        const float *runner_up, const int *best_group, int count, int *nearest, double *distances) {
   const Team team{GROUP};
-  const int index = (blockIdx.x * blockDim.x + threadIdx.x) / GROUP;
+  const int index = thread_number() / GROUP;
   if (index >= rows) return;
-  const ScaledRow row{{values, is_double, features}, index, space, space + features};
+  const ScaledRow row{{values, is_double, features}, order ? order[index] : index, space, space + features};
   const int kind = kinds[index], depth = packed_depth(features);
   const Rounding rounding(row_norms[index], depth);
+  const Shortlist shortlist(shortlists, index / TILE_ROWS, units);
   const size_t first_cell = size_t(index) * buckets;
   best += first_cell, runner_up += first_cell, best_group += first_cell;
 
@@ -70,20 +68,16 @@ recheck(const void *values, int is_double, int rows, int features, const double 
 
   // Each lane scores one unit again, more finely; those still in reach go to float64, the best first.
   auto visit = [&](int group) {
-    const int unit = group * GROUP + team.lane();
-    FineForm sum = FineForm::start(0);
-#pragma unroll 8
-    for (int k = 0; k < depth; k++)
-      sum.add(packed_rows[size_t(k) * row_pitch + index], packed_units[size_t(k) * unit_pitch + unit]);
-    const float score = fminf(sum.score(), INF);
-
-    for (bool waiting = unit < units;;) {
+    const int slot = group * GROUP + team.lane();
+    const Packed packed{packed_rows, row_pitch}, map{packed_units, unit_pitch};
+    const float score = score_pair<FineForm>(packed, index, map, slot, depth);
+    for (bool waiting = slot < units;;) {
       waiting = waiting && score <= FineForm::highest(reach, rounding);
       if (!team.vote(waiting)) return;
       const float least = team.least(waiting ? score : INF);
-      const int next = group * GROUP + lowest_bit(team.vote(waiting && score == least));
-      waiting = waiting && unit != next;
-      found.add({exact_score(team, row, points + size_t(next) * features), next});
+      const int next = group * GROUP + lowest_bit(team.vote(waiting && score == least)), unit = numbers[next];
+      waiting = waiting && slot != next;
+      found.add({exact_score(team, row, {{weights, true, features}, unit, row.offset, row.factor}), unit});
       const double last = count == 1 ? found.first.score : found.second.score;
       reach = fminf(reach, score_to_length(float(last * zoom * (SQUARED ? zoom : 1))));
     }
@@ -98,7 +92,7 @@ recheck(const void *values, int is_double, int rows, int features, const double 
       // The screen names one group, so a bucket with two in reach is searched whole.
       const bool whole = runner_up[bucket] <= highest;
       for (int group = whole ? bucket : best_group[bucket]; group * GROUP < units; group += buckets) {
-        visit(group);
+        if (shortlist.has(group / GROUP)) visit(group);
         if (!whole) break;
       }
     }
@@ -106,8 +100,8 @@ recheck(const void *values, int is_double, int rows, int features, const double 
 
   if (team.lane() >= count) return;
   const int unit = team.lane() == 0 ? found.first.unit : found.second.unit;
-  nearest[size_t(index) * count + team.lane()] = kind == EMPTY ? -1 : unit;
+  nearest[size_t(row.row) * count + team.lane()] = kind == EMPTY ? -1 : unit;
   if (team.lane() > 0) return;
   const double score = kind == EMPTY ? nan("") : found.first.score;
-  distances[index] = METRIC == EUCLIDEAN ? sqrt(score) : METRIC == COSINE ? score / 2 : score;
+  distances[row.row] = METRIC == EUCLIDEAN ? sqrt(score) : METRIC == COSINE ? score / 2 : score;
 }

@@ -12,7 +12,7 @@ struct Chains {
 
 // `splits` blocks of SLAB threads for each slab. A chain's totals go to its first row in `partials`, and
 // `heads` (slabs by units) names that row, or holds -1. `weights` may be null.
-extern "C" __global__ void sum_slabs(const void *values, int is_double, int rows, int features,
+extern "C" __global__ void sum_slabs(const void *values, int is_double, int features, int rows,
                                      const double *weights, const double *origin, const int *winners,
                                      const double *distances, int counts, int units, int splits,
                                      short *heads, double *partials) {
@@ -59,7 +59,7 @@ extern "C" __global__ void sum_slabs(const void *values, int is_double, int rows
 // A thread for each cell of `totals` (units by columns), which carries on from the slabs before these.
 extern "C" __global__ void add_slabs(const short *heads, const double *partials, int slabs, int units,
                                      int columns, double *totals) {
-  const size_t cell = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  const size_t cell = thread_number();
   const size_t unit = cell / columns, column = cell % columns;
   if (unit >= units) return;
   double total = totals[cell];
