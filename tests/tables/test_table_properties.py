@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from somcli.errors import SomError
-from somcli.formats.tables import open_table, open_writer, streams, text
+from somcli.formats.tables import open_table, open_writer, parsing, streams, text
 
 PIECES = [*',;\t |"\n\n\n\r#%.-0123', "1.5", "NA", "a", "b", "x", "inf", "Total", "é", "\0", "#n ", "1,2\n"]
 table_like = st.lists(st.sampled_from(PIECES), max_size=40).map(lambda pieces: "".join(pieces).encode())
@@ -90,3 +90,27 @@ def test_block_boundaries_change_nothing(folder, rows, chunk, delimiter, line_en
         mock.patch.object(text, "_BLOCK_BYTES_PER_COLUMN", 1),
     ):
         assert read_back(folder / "blocks") == rows
+
+
+CELLS = ["1", "-2.5", "", "NA", " 3 ", '"4"', '"5,5"', '"a\nb"', '"c""d"', '6"', '"', "#", "x", "1,2", "inf"]
+
+
+@given(
+    rows=st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), max_size=3),
+    delimiter=st.sampled_from([",", ";", "\t", " ", ", "]),
+    trailing=st.booleans(),
+)
+def test_wide_tables_are_parsed_like_narrow_ones(load, folder, rows, delimiter, trailing):
+    rows = [["n", "a", "b"], *[["p", "0.5", "7"], ["q", "1.5", "8"]] * 3, *rows]
+    (folder / "wide").write_text("".join(delimiter.join(row + [""] * trailing) + "\n" for row in rows))
+
+    def outcome():
+        try:
+            table = load(folder / "wide")
+        except SomError as error:
+            return str(error)
+        return table.features, table.rows, table.others
+
+    narrow = outcome()
+    with mock.patch.object(parsing, "_WIDE", 2):
+        assert outcome() == narrow

@@ -63,8 +63,13 @@ def decoded(column: pa.Array) -> pa.Array:
 
 def is_numeric(kind: pa.DataType) -> bool:
     types = pa.types
-    tests = types.is_floating, types.is_integer, types.is_decimal, types.is_boolean, types.is_null
-    return any(test(kind) for test in tests)
+    return (
+        types.is_floating(kind)
+        or types.is_integer(kind)
+        or types.is_decimal(kind)
+        or types.is_boolean(kind)
+        or types.is_null(kind)
+    )
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -73,6 +78,8 @@ def is_text(kind: pa.DataType) -> bool:
 
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as strings. Lists and structs become JSON."""
+    if column.type == pa.string():
+        return column
     try:
         return decoded(column).cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

@@ -29,6 +29,7 @@ def _number_pattern(decimal: str | None) -> str:
 
 _WITH_POINT = re.compile(_number_pattern("."))
 _WITH_COMMA = re.compile(_number_pattern(","))
+_WITH_EITHER = re.compile(f"(?!(?i:nan)$)(?:{_WITH_POINT.pattern}|{_WITH_COMMA.pattern})")
 _DECORATED = re.compile(r"[^\w#]{0,3}\d+([\s.,]\d{3})*([.,]\d+)?[^\w#]{0,3}")
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+\s?|\s)(?:[^\W\d_]|[°/]){1,4}")
 UNCLEAR_MARK = (
@@ -40,7 +41,7 @@ TOTAL = re.compile(r"(?i)\W*(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesa
 
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number under either decimal mark."""
-    return bool(_WITH_POINT.match(cell) or _WITH_COMMA.match(cell)) and cell.lower() != "nan"
+    return bool(_WITH_EITHER.match(cell))
 
 
 def resembles_number(cell: str) -> bool:
@@ -84,8 +85,9 @@ def parse_columns(columns: Sequence[pa.Array], notation: Notation) -> tuple[np.n
     columns = [arrays.decoded(column) for column in columns]
     textual = [index for index, column in enumerate(columns) if not arrays.is_numeric(column.type)]
     texts = [arrays.as_text(columns[index]) for index in textual]
+    blank = pa.nulls(len(columns[0]), pa.float64())
     for index in textual:
-        columns[index] = pa.nulls(len(columns[index]), pa.float64())
+        columns[index] = blank
     values = arrays.to_matrix(columns)
     stray = np.zeros(values.shape, dtype=bool)
     if texts and len(values):
@@ -104,16 +106,21 @@ def _parse_text(columns: Sequence[pa.Array], notation: Notation) -> tuple[np.nda
     def matching(pattern: str) -> np.ndarray:
         return by_column(arrays.to_mask(pc.match_substring_regex(cells, pattern)))
 
+    def only(kept: np.ndarray) -> pa.Array:
+        return pc.if_else(arrays.to_arrow(kept.T.ravel()), cells, pa.nulls(len(cells), pa.string()))
+
     # One array for all columns keeps the number of calls fixed, however wide the table.
     cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns))
     missing = by_column(arrays.to_mask(pc.is_in(cells, arrays.strings([*notation.missing, None]))))
     decimal = notation.decimal
+    if decimal != ",":
+        with suppress(pa.ArrowInvalid):  # plain numbers need no patterns
+            return by_column(arrays.to_matrix([only(~missing)])), np.zeros_like(missing)
     if decimal is None and matching("^[^,]*[0-9],[0-9]").any():
         decimal = decimal_mark(pc.unique(cells).drop_null().to_pylist())
     number = matching(_number_pattern(decimal)) & ~missing
 
-    digits = pc.if_else(arrays.to_arrow(number.T.ravel()), cells, pa.nulls(len(cells), pa.string()))
-    digits = pc.replace_substring_regex(digits, f"[{_GROUPING[decimal]}]", "")
+    digits = pc.replace_substring_regex(only(number), f"[{_GROUPING[decimal]}]", "")
     digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), _MINUS, "-")
     values = by_column(arrays.to_matrix([digits]))
     stray = ~(number | missing)

@@ -174,9 +174,13 @@ def _identifies_rows(name: str, cells: pa.Array, values: np.ndarray, table: Tabl
     if _ID_NAME.fullmatch(words):
         return "named like an id"
     values = values[np.isfinite(values)]
-    counts_up = len(values) >= _ROWS_OF_A_COUNTER and (np.diff(values) == 1).all()
+    counts_up = (
+        len(values) >= _ROWS_OF_A_COUNTER
+        and values[-1] - values[0] == len(values) - 1
+        and (np.diff(values) == 1).all()
+    )
     if counts_up and len(table.names) > 1 and (name == table.names[0] or values[0] in (0, 1)):
         return "a row counter"
-    if arrays.is_text(cells.type) and any(_ZERO_PADDED.fullmatch(c or "") for c in cells[:200].to_pylist()):
+    if arrays.is_text(cells.type) and any(map(_ZERO_PADDED.fullmatch, filter(None, cells[:200].to_pylist()))):
         return "codes with leading zeros"
     return None

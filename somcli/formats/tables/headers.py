@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 import numpy as np
 
@@ -65,8 +65,8 @@ class _HeaderFinder:
 
     def _tally(self, cells: list[str] | tuple[str, ...]) -> tuple[int, int]:
         """How many cells are numbers, and how many are text."""
-        numbers = sum(map(is_number, cells))
-        return numbers, sum(cell not in self.missing and not is_number(cell) for cell in cells)
+        others = list(filterfalse(is_number, cells))
+        return len(cells) - len(others), sum(cell not in self.missing for cell in others)
 
     def _is_mostly_numbers(self, cells: tuple[str, ...]) -> bool:
         numbers, texts = self._tally(cells)

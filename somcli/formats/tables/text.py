@@ -4,27 +4,26 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import TypeVar
 
 import pyarrow as pa
-import pyarrow.csv
 
 from somcli.errors import DataError
-from somcli.formats.tables import arrays, streams
-from somcli.formats.tables.cells import is_number, to_values
+from somcli.formats.tables import streams
+from somcli.formats.tables.cells import is_number
 from somcli.formats.tables.delimiters import split_head
 from somcli.formats.tables.headers import table_layout
 from somcli.formats.tables.layout import Layout
-from somcli.formats.tables.options import BLANKS, MAX_ROW_BYTES, ReadOptions
-from somcli.formats.tables.rows import Block, cut_blocks, has_paired_quotes, long_row_error, split_rows
+from somcli.formats.tables.options import MAX_ROW_BYTES, ReadOptions
+from somcli.formats.tables.parsing import BlockParser
+from somcli.formats.tables.rows import Block, cut_blocks, long_row_error
 from somcli.formats.tables.som_layouts import som_layout
 from somcli.formats.tables.table import Batch, Part
 from somcli.formats.tables.totals import TotalsCheck
 
 _HEAD_BYTES = 64 << 10
 _HEAD_LINES = 6
-_BLOCK_BYTES_PER_COLUMN = 256  # Arrow's cost per block grows with the columns, so wide tables get big blocks
+_BLOCK_BYTES_PER_COLUMN = 256  # the cost of a block grows with its columns, so wide tables get big blocks
 _COMMENT_LINES = re.compile(rb"(?:[#%].*\n|\n)*+")
 _WORD = re.compile(r'[^\s,;|"]+')
 
@@ -52,7 +51,7 @@ class TextPart(Part):
             chunks, self.name, first_line=layout.first_line, delimiter=layout.delimiter, size=size
         )
         totals, rows = TotalsCheck(len(numbers)), 0
-        for batch, cells_of in _in_parallel(_BlockParser(layout, self.name, numbers, others).parse, blocks):
+        for batch, cells_of in _in_parallel(BlockParser(layout, self.name, numbers, others).parse, blocks):
             totals.add(batch, cells_of)
             rows += len(batch.values)
             yield batch
@@ -114,88 +113,3 @@ def _in_parallel(parse: Callable[[Block], T], blocks: Iterable[Block | None]) ->
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-
-
-class _BlockParser:
-    """Tries Arrow with numbers, then Arrow with text, then row by row: the quickest way that fits."""
-
-    def __init__(self, layout: Layout, name: str, numbers: Sequence[str], others: Sequence[str]) -> None:
-        self._layout, self._name, self._numbers, self._others = layout, name, numbers, others
-        spare = [f"\n{index}" for index in range(len(layout.names), layout.width)]
-        self._read_options = pyarrow.csv.ReadOptions(
-            column_names=[*layout.names, *spare], use_threads=False, block_size=1 << 30
-        )
-        self._parse_options = pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True)
-        self._wanted = list(dict.fromkeys([*numbers, *others])) or layout.names[:1]
-        as_text = dict.fromkeys(self._wanted, pa.string()) | dict.fromkeys(spare, pa.null())
-        as_numbers = as_text | dict.fromkeys({*numbers} - {*others}, pa.float64())
-        self._conversions = [
-            pyarrow.csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=layout.notation.missing,
-                decimal_point=layout.notation.decimal or ".",
-                check_utf8=False,
-            )
-            for types in ([as_text] if as_numbers == as_text else [as_numbers, as_text])
-        ]
-
-    def parse(self, block: Block) -> tuple[Batch, Callable[[int], list[str]]]:
-        """The block's rows, and a way to look at all the cells of one."""
-        if (cells := self._with_arrow(block)) is not None:
-
-            def cells_of(row: int) -> list[str]:
-                line = block.data.split(b"\n")[row].decode()
-                return next(split_rows(line, self._layout.delimiter, padded=True)).cells
-
-            return self._batch(cells, range(block.line, block.line + block.line_count)), cells_of
-        lines, rows = self._row_by_row(block)
-        position = {name: index for index, name in enumerate(self._layout.names)}
-        flat = arrays.strings([row[position[name]] for name in self._wanted for row in rows])
-        columns = [flat.slice(index * len(rows), len(rows)) for index in range(len(self._wanted))]
-        return self._batch(pa.RecordBatch.from_arrays(columns, self._wanted), lines), rows.__getitem__
-
-    def _batch(self, cells: pa.RecordBatch, lines: Sequence[int]) -> Batch:
-        def locate(row: int) -> str:
-            return f"{self._name}, line {lines[row]}"
-
-        values = to_values(cells.select(self._numbers), self._layout.notation, locate)
-        return Batch(values, cells.select(self._others), locate)
-
-    def _with_arrow(self, block: Block) -> pa.RecordBatch | None:
-        """One row for each line of the block, if it is that regular."""
-        layout, data = self._layout, block.data
-        if layout.delimiter == BLANKS or layout.padded:
-            data = _without_padding(data, layout.delimiter.encode())
-            if (data != block.data and b'"' in data) or b"#" in data:
-                return None
-        for conversion in self._conversions:
-            with suppress(pa.ArrowInvalid):
-                table = pyarrow.csv.read_csv(
-                    pa.BufferReader(data), self._read_options, self._parse_options, conversion
-                )
-                return table.combine_chunks().to_batches()[0] if len(table) == block.line_count else None
-        return None
-
-    def _row_by_row(self, block: Block) -> tuple[list[int], list[list[str]]]:
-        layout, text = self._layout, block.data.decode()
-        source_lines = text.split("\n")
-        lines, rows = [], []
-        for row in split_rows(text, layout.delimiter, padded=layout.padded, first_line=block.line):
-            if row.last_line > row.line:
-                spanned = source_lines[row.line - block.line : row.last_line - block.line + 1]
-                if not has_paired_quotes(spanned, layout.delimiter):
-                    raise DataError(f"{self._name}, line {row.line}: a quote is never closed; remove it")
-            if (cells := layout.fit(row, self._name)) is not None:
-                lines.append(row.line)
-                rows.append(cells)
-        return lines, rows
-
-
-def _without_padding(data: bytes, delimiter: bytes) -> bytes:
-    if delimiter == BLANKS.encode():
-        data = data.replace(b"\t", b" ")
-    for before in delimiter, b"\n":
-        while before + b" " in data:
-            data = data.replace(before + b" ", before)
-    return (data.replace(b" \n", b"\n") if delimiter == BLANKS.encode() else data).lstrip(b" ")

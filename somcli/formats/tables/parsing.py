@@ -1,0 +1,138 @@
+"""Turning a block of delimited text into a batch."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from somcli.errors import DataError
+from somcli.formats.tables import arrays
+from somcli.formats.tables.cells import to_values
+from somcli.formats.tables.layout import Layout
+from somcli.formats.tables.options import BLANKS
+from somcli.formats.tables.rows import Block, has_paired_quotes, split_rows
+from somcli.formats.tables.table import Batch
+
+_WIDE = 10_000  # columns. Arrow reserves a whole block's memory for each column of text
+
+
+class BlockParser:
+    """Arrow parses the blocks that are regular, and Python the others."""
+
+    def __init__(self, layout: Layout, name: str, numbers: Sequence[str], others: Sequence[str]) -> None:
+        self._layout, self._name, self._numbers, self._others = layout, name, numbers, others
+        self._wanted = list(dict.fromkeys([*numbers, *others])) or layout.names[:1]
+        places = {column: place for place, column in enumerate(layout.names)}
+        self._places = [places[column] for column in self._wanted]
+        self._spare = [f"\n{place}" for place in range(len(layout.names), layout.width)]  # must be empty
+
+    def parse(self, block: Block) -> tuple[Batch, Callable[[int], list[str]]]:
+        """The block's rows, and a way to look at all the cells of one."""
+        if (cells := self._with_arrow(block)) is not None:
+
+            def cells_of(row: int) -> list[str]:
+                line = block.data.split(b"\n")[row].decode()
+                return next(split_rows(line, self._layout.delimiter, padded=True)).cells
+
+            return self._batch(cells, range(block.line, block.line + block.line_count)), cells_of
+        lines, rows = self._row_by_row(block)
+        flat = arrays.strings([row[place] for place in self._places for row in rows])
+        return self._batch(self._cut_into_columns(flat), lines), rows.__getitem__
+
+    def _batch(self, cells: pa.RecordBatch, lines: Sequence[int]) -> Batch:
+        def locate(row: int) -> str:
+            return f"{self._name}, line {lines[row]}"
+
+        values = to_values(cells.select(self._numbers), self._layout.notation, locate)
+        return Batch(values, cells.select(self._others), locate)
+
+    def _with_arrow(self, block: Block) -> pa.RecordBatch | None:
+        """One row for each line of the block, if it is that regular."""
+        layout, data = self._layout, block.data
+        if layout.delimiter == BLANKS or layout.padded:
+            data = _without_padding(data, layout.delimiter.encode())
+            if (data != block.data and b'"' in data) or b"#" in data:
+                return None
+        cells = self._as_one_column(data) if layout.width >= _WIDE else self._by_column(data)
+        return cells if cells is not None and len(cells) == block.line_count else None
+
+    def _by_column(self, data: bytes) -> pa.RecordBatch | None:
+        for conversion in self._conversions:
+            with suppress(pa.ArrowInvalid):
+                names = [*self._layout.names, *self._spare]
+                table = _read_csv(data, names, conversion, delimiter=self._layout.delimiter)
+                return next(iter(table.combine_chunks().to_batches()), None)
+        return None
+
+    @cached_property
+    def _conversions(self) -> list[pyarrow.csv.ConvertOptions]:
+        """Numbers as numbers, which is quicker; failing that, every cell as text."""
+        as_text = dict.fromkeys(self._wanted, pa.string()) | dict.fromkeys(self._spare, pa.null())
+        as_numbers = as_text | dict.fromkeys({*self._numbers} - {*self._others}, pa.float64())
+        return [
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=self._layout.notation.missing,
+                decimal_point=self._layout.notation.decimal or ".",
+                check_utf8=False,
+            )
+            for types in ([as_text] if as_numbers == as_text else [as_numbers, as_text])
+        ]
+
+    def _as_one_column(self, data: bytes) -> pa.RecordBatch | None:
+        """Gives each cell a line of its own, so that Arrow's cost for a column is paid once."""
+        width, delimiter = self._layout.width, self._layout.delimiter.encode()
+        lines, ending = data.splitlines(), delimiter * len(self._spare)
+        if not all(line.count(delimiter) == width - 1 and line.endswith(ending) for line in lines):
+            return None
+        as_text = pyarrow.csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False)
+        data = data.replace(delimiter, b"\n")
+        table = _read_csv(data, ["cell"], as_text, delimiter=self._layout.delimiter, ignore_empty_lines=False)
+        if len(table) != len(lines) * width:  # a quoted cell holds a delimiter or a line break
+            return None
+        order = np.add.outer(self._places, np.arange(0, len(table), width)).ravel()
+        return self._cut_into_columns(table["cell"].take(arrays.to_arrow(order)).combine_chunks())
+
+    def _cut_into_columns(self, cells: pa.Array) -> pa.RecordBatch:
+        """From the wanted columns, laid end to end."""
+        rows = len(cells) // len(self._wanted)
+        columns = [cells.slice(index * rows, rows) for index in range(len(self._wanted))]
+        return pa.RecordBatch.from_arrays(columns, self._wanted)
+
+    def _row_by_row(self, block: Block) -> tuple[list[int], list[list[str]]]:
+        layout, text = self._layout, block.data.decode()
+        source_lines = text.split("\n")
+        lines, rows = [], []
+        for row in split_rows(text, layout.delimiter, padded=layout.padded, first_line=block.line):
+            if row.last_line > row.line:
+                spanned = source_lines[row.line - block.line : row.last_line - block.line + 1]
+                if not has_paired_quotes(spanned, layout.delimiter):
+                    raise DataError(f"{self._name}, line {row.line}: a quote is never closed; remove it")
+            if (cells := layout.fit(row, self._name)) is not None:
+                lines.append(row.line)
+                rows.append(cells)
+        return lines, rows
+
+
+def _read_csv(
+    data: bytes, names: list[str], conversion: pyarrow.csv.ConvertOptions, **parsing: str | bool
+) -> pa.Table:
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 30),
+        pyarrow.csv.ParseOptions(newlines_in_values=True, **parsing),
+        conversion,
+    )
+
+
+def _without_padding(data: bytes, delimiter: bytes) -> bytes:
+    if delimiter == BLANKS.encode():
+        data = data.replace(b"\t", b" ")
+    for before in delimiter, b"\n":
+        while before + b" " in data:
+            data = data.replace(before + b" ", before)
+    return (data.replace(b" \n", b"\n") if delimiter == BLANKS.encode() else data).lstrip(b" ")
