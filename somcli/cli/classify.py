@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from somcli.cli import options
+from somcli.cli.groups import MachineOrCluster, Reading
 from somcli.cli.matching import open_matcher
 from somcli.cli.options import text
 from somcli.cli.outputs import check_outputs
@@ -19,10 +20,10 @@ from somcli.formats.atomic import STANDARD_STREAM
 def classify(
     model: options.ModelPath,
     data: options.OptionalData = None,
-    output: Annotated[
-        Path, text("Where to write. Default: standard output.", "FILE", "--output", "-o")
-    ] = Path("-"),
-    format: options.Format = None,
+    output: options.TableOutput = Path("-"),
+    format: Annotated[
+        str | None, text("csv, tsv, jsonl or parquet. Default: by the file's extension.", "NAME")
+    ] = None,
     keep: Annotated[Literal["others", "all"], Option(help="The input's columns to carry along.")] = "others",
     impute: Annotated[
         bool, Option("--impute", help="Write the features too, with gaps filled from the unit.")
@@ -34,15 +35,9 @@ def classify(
         str | None, text("Write only the number of rows for each unit and group.", "COLUMN")
     ] = None,
     exact: Annotated[bool, Option("--exact", help="Search a ts-som model in full, not by descent.")] = False,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    encoding: options.Encoding = "utf-8",
-    na: options.Missing = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
-    workers: options.Workers = None,
+    *,
+    reading: Reading,
+    machine: MachineOrCluster,
     quiet: options.Quiet = False,
 ) -> None:
     """Write each row's best matching unit."""
@@ -50,8 +45,7 @@ def classify(
     from somcli.formats.tables import open_writer
 
     show_log(quiet)
-    on_cluster = scheduler is not None or workers is not None
-    if counts_by is not None and (keep == "all" or impute or outliers is not None or on_cluster):
+    if counts_by is not None and (keep == "all" or impute or outliers is not None or machine.on_cluster):
         raise ConfigError(
             "--counts-by writes one small table; drop --keep, --impute, --outliers and any cluster"
         )
@@ -60,15 +54,15 @@ def classify(
         if counts_by is None
         else partial(counts, column=counts_by)
     )
-    check_outputs([output], [model, *(data or [STANDARD_STREAM])], folders=on_cluster)
-    reading = delimiter, decimal, header, encoding
-    with open_matcher(model, data, reading, na, "auto" if on_cluster else device, threads, exact) as matcher:
-        if on_cluster:
-            from somcli.distributed.connection import connect
+    check_outputs([output], [model, *(data or [STANDARD_STREAM])], folders=machine.on_cluster)
+    with open_matcher(model, data, reading, machine, exact) as matcher:
+        if machine.on_cluster:
             from somcli.distributed.searching import classify_parts
 
-            with connect(scheduler, workers, threads) as client:
-                rows, gaps, ran = classify_parts(client, matcher, device or "auto", batches, output, format)
+            with machine.connect(machine.threads) as client:
+                rows, gaps, ran = classify_parts(
+                    client, matcher, machine.device or "auto", batches, output, format
+                )
         else:
             rows_on_screen = str(output) == STANDARD_STREAM and sys.stdout.isatty()
             with open_writer(output, format) as writer, progress(quiet or rows_on_screen) as report:

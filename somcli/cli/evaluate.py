@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from somcli.cli import options
+from somcli.cli.groups import MachineOrCluster, Reading
 from somcli.cli.matching import open_matcher
 from somcli.cli.terminal import fact_lines, print_json, show_log, table_lines
 
@@ -15,15 +16,9 @@ def evaluate(
     label: Annotated[
         str | None, options.text("The true classes. Default: training's label column.", "COLUMN")
     ] = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    encoding: options.Encoding = "utf-8",
-    na: options.Missing = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
-    workers: options.Workers = None,
+    *,
+    reading: Reading,
+    machine: MachineOrCluster,
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -31,15 +26,12 @@ def evaluate(
     from somcli.analysis import evaluation
 
     show_log(quiet)
-    on_cluster = scheduler is not None or workers is not None
-    reading = delimiter, decimal, header, encoding
-    with open_matcher(model, data, reading, na, "auto" if on_cluster else device, threads) as matcher:
-        if on_cluster:
-            from somcli.distributed.connection import connect
+    with open_matcher(model, data, reading, machine) as matcher:
+        if machine.on_cluster:
             from somcli.distributed.searching import evaluate_parts
 
-            with connect(scheduler, workers, threads) as client:
-                measures = evaluate_parts(client, matcher, device or "auto", label)
+            with machine.connect(machine.threads) as client:
+                measures = evaluate_parts(client, matcher, machine.device or "auto", label)
         else:
             measures = evaluation.evaluate(matcher, label)
             assert matcher.backend

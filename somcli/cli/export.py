@@ -14,9 +14,7 @@ from somcli.errors import ConfigError
 
 def export(
     model: options.ModelPath,
-    output: Annotated[
-        Path, text("Where to write. Default: standard output.", "FILE", "--output", "-o")
-    ] = Path("-"),
+    output: options.TableOutput = Path("-"),
     format: Annotated[
         str | None,
         text("csv, tsv, jsonl, parquet, cod, wts or umx. Default: by the file's extension.", "NAME"),

@@ -1,6 +1,5 @@
 """`somcli import`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +8,8 @@ from typer import Argument, Option
 from somcli.cli import options
 from somcli.cli.options import split_names, text
 from somcli.cli.outputs import check_outputs
-from somcli.cli.summaries import training_lines, training_summary
-from somcli.cli.terminal import print_json, show_log
+from somcli.cli.summaries import show_saved
+from somcli.cli.terminal import show_log
 from somcli.formats.atomic import STANDARD_STREAM
 
 
@@ -27,9 +26,7 @@ def import_(
         text("rectangular, hexagonal, chebyshev or ring. Default: the file's, or rectangular.", "NAME"),
     ] = None,
     wrap: Annotated[bool, Option("--wrap", help="The map's opposite edges are joined.")] = False,
-    metric: Annotated[
-        str | None, text("euclidean (default), manhattan, cosine or chebyshev.", "NAME")
-    ] = None,
+    metric: options.Metric = None,
     encoding: options.Encoding = "utf-8",
     json: options.Json = False,
     quiet: options.Quiet = False,
@@ -44,7 +41,4 @@ def import_(
         file, encoding, columns=split_names(columns), topology=topology, wrap=wrap, metric=metric
     )
     save_model(model, output)
-    if json:
-        print_json({"model": str(output), **training_summary(model)})
-    elif not quiet:
-        print(*training_lines(model, {"model": output}), sep="\n", file=sys.stderr)
+    show_saved(model, output, json, quiet)

@@ -30,7 +30,7 @@ def inspect(model: options.ModelPath, json: options.Json = False) -> None:
     settings = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     sections = [
-        training_lines(loaded, {"model": model}),
+        training_lines(loaded, model),
         sketch(loaded, colour),
         table_lines([("column", "transform", "offset", "scale"), *columns], right_from=2),
         [printable(line) for line in settings.splitlines()],

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from somcli.cli.options import open_data
+from somcli.cli.groups import Machine, Reading
 
 if TYPE_CHECKING:
     from somcli.matching import Matcher
@@ -14,23 +14,18 @@ if TYPE_CHECKING:
 
 @contextmanager
 def open_matcher(
-    path: Path,
-    data: Sequence[str] | None,
-    reading: tuple[str | None, str | None, bool | None, str],
-    na: Sequence[str] | None,
-    device: str | None,
-    threads: int | None,
-    exact: bool = False,
+    path: Path, data: Sequence[str] | None, reading: Reading, machine: Machine, exact: bool = False
 ) -> Iterator["Matcher"]:
-    """`reading` is the delimiter, decimal mark, header and encoding. The model's `na` codes still hold."""
+    """The model's `na` codes still hold, beside any that are given."""
     from somcli.formats.model_file import load_model
     from somcli.matching import Matcher
     from somcli.settings import Settings
 
-    machine = Settings({"device": device, "threads": threads}).validate()
+    device = "auto" if machine.on_cluster else machine.device  # there, --device is the workers'
+    here = Settings({"device": device, "threads": machine.threads}).validate()
     model = load_model(path)
-    model = replace(model, config=model.config.replace(na=(*model.config.na, *(na or ()))))
+    model = replace(model, config=model.config.replace(na=(*model.config.na, *(reading.na or ()))))
     if exact and model.config.search:
         model = replace(model, config=model.config.replace(search="exact"))
-    with open_data(data, *reading, model.config.na, threads) as table:
-        yield Matcher(model, table, machine.device, threads)
+    with reading.open(data, model.config.na, here.threads) as table:
+        yield Matcher(model, table, here.device, here.threads)

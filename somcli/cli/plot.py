@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from somcli.cli import options
+from somcli.cli.groups import Machine, Reading
 from somcli.cli.matching import open_matcher
 from somcli.cli.options import split_names, text
 from somcli.cli.outputs import check_outputs
@@ -29,13 +30,9 @@ def plot(
     format: Annotated[
         Literal["png", "svg"] | None, Option(help="Default: by the file's extension.", show_default=False)
     ] = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    encoding: options.Encoding = "utf-8",
-    na: options.Missing = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
+    *,
+    reading: Reading,
+    machine: Machine,
     quiet: options.Quiet = False,
 ) -> None:
     """Draw one picture of a map. DATA gives the hits, and the points under the net."""
@@ -51,27 +48,19 @@ def plot(
         raise ConfigError(f"--kind {kind} draws no single feature; drop --columns, or use --kind components")
     with progress(quiet) as report:
         report("drawing", None)
-        subject = open_subject(
-            model, data, columns, (delimiter, decimal, header, encoding), na, device, threads
-        )
+        subject = open_subject(model, data, columns, reading, machine)
         image = render(draw(subject, kind), image_type)
     with open_output(output) as file:
         file.write(image)
 
 
 def open_subject(
-    model: Path,
-    data: Sequence[str] | None,
-    columns: Sequence[str] | None,
-    reading: tuple[str | None, str | None, bool | None, str],
-    na: Sequence[str] | None,
-    device: str | None,
-    threads: int | None,
+    model: Path, data: Sequence[str] | None, columns: Sequence[str] | None, reading: Reading, machine: Machine
 ) -> "Subject":
     from somcli.formats.model_file import load_model
     from somcli.plots.subject import Subject
 
     if not data:
         return Subject.of(load_model(model), split_names(columns))
-    with open_matcher(model, data, reading, na, device, threads) as matcher:
+    with open_matcher(model, data, reading, machine) as matcher:
         return Subject.of(matcher.model, split_names(columns)).with_rows(matcher)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from somcli.cli import options
+from somcli.cli.groups import Machine, Reading
 from somcli.cli.outputs import check_outputs
 from somcli.cli.plot import Columns, open_subject
 from somcli.cli.terminal import progress, show_log
@@ -15,13 +16,9 @@ def report(
     output: Annotated[Path, options.text("The HTML file to write.", "FILE", "--output", "-o")],
     data: options.OptionalData = None,
     columns: Columns = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    encoding: options.Encoding = "utf-8",
-    na: options.Missing = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
+    *,
+    reading: Reading,
+    machine: Machine,
     quiet: options.Quiet = False,
 ) -> None:
     """Write one HTML page with every picture of a map. It shows rows only if DATA is given."""
@@ -32,9 +29,7 @@ def report(
     check_outputs([output], [model, *(data or ())])
     with progress(quiet) as announce:
         announce("drawing", None)
-        subject = open_subject(
-            model, data, columns, (delimiter, decimal, header, encoding), na, device, threads
-        )
+        subject = open_subject(model, data, columns, reading, machine)
         html = page(subject, "Self-organizing map" if str(model) == STANDARD_STREAM else model.name)
     with open_output(output) as file:
         file.write(html.encode())

@@ -1,9 +1,10 @@
-"""A model in a few lines, for `train` and `inspect`."""
+"""A model in a few lines, for `train`, `import` and `inspect`."""
 
-from collections.abc import Mapping
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from somcli.cli.terminal import fact_lines
+from somcli.cli.terminal import fact_lines, print_json
 
 if TYPE_CHECKING:
     from somcli.model import Model
@@ -11,7 +12,14 @@ if TYPE_CHECKING:
 NAMES_SHOWN = 40
 
 
-def training_summary(model: "Model") -> dict[str, Any]:
+def show_saved(model: "Model", path: Path, json: bool, quiet: bool) -> None:
+    if json:
+        print_json({"model": str(path), **_summary(model)})
+    elif not quiet:
+        print(*training_lines(model, path), sep="\n", file=sys.stderr)
+
+
+def _summary(model: "Model") -> dict[str, Any]:
     config = model.config
     shape: dict[str, Any] = {"algorithm": config.algorithm, "size": config.size, "topology": config.topology}
     if model.graph:
@@ -19,7 +27,7 @@ def training_summary(model: "Model") -> dict[str, Any]:
     return {**shape, "units": len(model.weights), "columns": model.columns, **model.record}
 
 
-def training_lines(model: "Model", first: Mapping[str, Any]) -> list[str]:
+def training_lines(model: "Model", path: Path) -> list[str]:
     config, record = model.config, model.record
     shape = f"{len(model.weights):,} units"
     if config.size and not model.graph:
@@ -28,7 +36,7 @@ def training_lines(model: "Model", first: Mapping[str, Any]) -> list[str]:
     length = f", {config.epochs} epochs" if in_epochs else f", {config.t_max:,} steps"
     left_out = [f"{name} ({reason})" for name, reason in dict(record.get("left_out") or {}).items()]
     facts = {
-        **first,
+        "model": path,
         "map": shape + (f", {config.algorithm}{length}" if "rows" in record else ""),
         "rows": record.get("rows"),
         "rows_skipped": record.get("rows_skipped") or None,
