@@ -26,7 +26,7 @@ def export(
 ) -> None:
     """Write the unit table, or a codebook or U-matrix for SOM_PAK, ESOM or Somoclu."""
     from somcli.analysis.umatrix import u_matrix
-    from somcli.formats import codebooks
+    from somcli.formats.codebooks.writing import write_cod, write_umx, write_wts
     from somcli.formats.model_file import load_model
     from somcli.formats.tables import open_writer
     from somcli.formats.unit_table import unit_table
@@ -36,11 +36,11 @@ def export(
     loaded = load_model(model)
     kind = (format or output.suffix.removeprefix(".")).lower()
     if kind == "cod":
-        codebooks.write_cod(loaded, output, scaled)
+        write_cod(loaded, output, scaled)
     elif kind == "wts":
-        codebooks.write_wts(loaded, output, scaled)
+        write_wts(loaded, output, scaled)
     elif kind == "umx":
-        codebooks.write_umx(loaded, u_matrix(loaded), output)
+        write_umx(loaded, u_matrix(loaded), output)
     else:
         try:
             with open_writer(output, format) as writer:

@@ -32,7 +32,7 @@ def import_(
     quiet: options.Quiet = False,
 ) -> None:
     """Make a model from a codebook of SOM_PAK, ESOM or Somoclu."""
-    from somcli.formats.codebooks import read_codebook
+    from somcli.formats.codebooks.reading import read_codebook
     from somcli.formats.model_file import save_model
 
     show_log(quiet)

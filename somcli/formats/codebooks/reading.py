@@ -1,4 +1,4 @@
-"""The codebook and U-matrix files of SOM_PAK, ESOM and Somoclu: see docs/exchange.md."""
+"""A `.cod` or `.wts` file as a model."""
 
 import math
 import re
@@ -13,106 +13,19 @@ import numpy as np
 
 from somcli.errors import ConfigError, DataError, log
 from somcli.features import FLOAT32_MAX
-from somcli.formats.atomic import open_output
+from somcli.formats.codebooks import COD_TOPOLOGIES
 from somcli.formats.tables.options import MAX_ROW_BYTES, ReadOptions, check_width
 from somcli.formats.tables.streams import Source, as_utf8
 from somcli.formats.tables.table import numbered_names, unique_names
-from somcli.formats.unit_table import exported_weights
-from somcli.lattice import Lattice
 from somcli.limits import MAX_LABEL_LENGTH, MAX_UNITS, MAX_WEIGHTS
 from somcli.model import Model
 from somcli.settings import Settings
-
-COD_TOPOLOGIES = {"rectangular": "rect", "hexagonal": "hexa"}  # SOM_PAK also shifts odd rows to the right
 
 _COUNT = r"([1-9][0-9]{0,17})"
 _COD_HEADER = re.compile(rf"{_COUNT} (rect|hexa) {_COUNT} {_COUNT}(?: (\S+))?", re.IGNORECASE)
 _WTS_HEADER = re.compile(rf"% ?{_COUNT} {_COUNT} % ?{_COUNT}")
 
 Line = tuple[int, list[str]]  # its number, and its words
-
-
-def write_cod(model: Model, path: str | Path, scaled: bool = False) -> None:
-    lattice = _lattice(model, "cod")
-    if lattice.topology not in COD_TOPOLOGIES or lattice.wrap:
-        shape = "wrapped" if lattice.wrap else lattice.topology
-        raise ConfigError(
-            f"a .cod file holds a flat rectangular or hexagonal map, and this one is {shape}; "
-            "export to .wts or .csv"
-        )
-    topology = COD_TOPOLOGIES[lattice.topology]
-    neighborhood = "bubble" if model.config.neighborhood == "bubble" else "gaussian"
-    header = [
-        f"{len(model.columns)} {topology} {lattice.k_x} {lattice.k_y} {neighborhood}",
-        " ".join(["#n", *_single_words(model.columns, "column name")]),
-    ]
-    units = _spelled(exported_weights(model, scaled))
-    if model.labels is not None:
-        labels = _single_words(model.labels.tolist(), "label")
-        units = (f"{unit} {label}".rstrip() for unit, label in zip(units, labels, strict=True))
-    _write_lines(path, chain(header, units))
-    _warn_of_other_winners(model, scaled)
-
-
-def write_wts(model: Model, path: str | Path, scaled: bool = False) -> None:
-    lattice = _lattice(model, "wts")
-    header = [f"%{lattice.k_y} {lattice.k_x}", f"%{len(model.columns)}"]
-    _write_lines(path, chain(header, _spelled(exported_weights(model, scaled))))
-    _warn_of_other_winners(model, scaled)
-    if lattice.topology != "rectangular" or lattice.wrap:
-        shape = lattice.topology + " and wrapped" * lattice.wrap
-        log.warning("a .wts file does not say that the map is %s; tell the tool that reads it", shape)
-
-
-def write_umx(model: Model, heights: np.ndarray, path: str | Path) -> None:
-    lattice = _lattice(model, "umx")
-    rows = _spelled(heights.reshape(lattice.k_y, lattice.k_x))
-    _write_lines(path, chain([f"%{lattice.k_y} {lattice.k_x}"], rows))
-
-
-def _lattice(model: Model, kind: str) -> Lattice:
-    if model.graph:
-        raise ConfigError(f"a .{kind} file holds a lattice, and this map is a grown graph; export to .csv")
-    return model.config.lattice()
-
-
-def _spelled(table: np.ndarray) -> Iterator[str]:
-    return (" ".join(map(repr, row.tolist())) for row in table)
-
-
-def _write_lines(path: str | Path, lines: Iterable[str]) -> None:
-    with open_output(path) as file:
-        file.writelines(f"{line}\n".encode(errors="replace") for line in lines)
-
-
-def _single_words(texts: Sequence[str], what: str) -> list[str]:
-    """SOM_PAK splits at blanks, and has no quotes."""
-    originals: dict[str, str] = {}
-    words = [re.sub(r"\s", "_", text) for text in texts]
-    for word, text in zip(words, texts, strict=True):
-        if originals.setdefault(word, text) != text:
-            raise ConfigError(
-                f"a .cod file holds no blanks in a {what}, so {originals[word]!r} and {text!r} would "
-                "become one; export to .csv"
-            )
-    if changed := next((word for word, text in originals.items() if word != text), None):
-        log.warning("a .cod file holds no blanks in a %s, so they are underscores, as in %r", what, changed)
-    return words
-
-
-def _warn_of_other_winners(model: Model, scaled: bool) -> None:
-    """The file holds no scaling and no metric: its reader takes Euclidean distances to what is there."""
-    config = model.config
-    transformed = bool(config.log or config.asinh)
-    if scaled and (transformed or model.offset.any() or (model.scale != 1).any()):
-        log.warning("the weights are scaled; treat rows alike, as `somcli inspect` lists for each column")
-    elif transformed or (model.scale != model.scale[0]).any():
-        log.warning(
-            "the weights are in original units, while this map compares scaled rows, so other tools will "
-            "pick other best units; for the same ones, export with --scaled"
-        )
-    if config.metric != "euclidean":
-        log.warning("the file does not say that the metric is %s; tell the tool that reads it", config.metric)
 
 
 @dataclass(frozen=True)

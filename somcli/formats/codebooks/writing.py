@@ -1,0 +1,98 @@
+"""A model as a `.cod`, `.wts` or `.umx` file."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from somcli.errors import ConfigError, log
+from somcli.formats.atomic import open_output
+from somcli.formats.codebooks import COD_TOPOLOGIES
+from somcli.formats.unit_table import exported_weights
+from somcli.lattice import Lattice
+from somcli.model import Model
+
+
+def write_cod(model: Model, path: str | Path, scaled: bool = False) -> None:
+    lattice = _lattice(model, "cod")
+    if lattice.topology not in COD_TOPOLOGIES or lattice.wrap:
+        shape = "wrapped" if lattice.wrap else lattice.topology
+        raise ConfigError(
+            f"a .cod file holds a flat rectangular or hexagonal map, and this one is {shape}; "
+            "export to .wts or .csv"
+        )
+    topology = COD_TOPOLOGIES[lattice.topology]
+    neighborhood = "bubble" if model.config.neighborhood == "bubble" else "gaussian"
+    header = [
+        f"{len(model.columns)} {topology} {lattice.k_x} {lattice.k_y} {neighborhood}",
+        " ".join(["#n", *_single_words(model.columns, "column name")]),
+    ]
+    units = _spelled(exported_weights(model, scaled))
+    if model.labels is not None:
+        labels = _single_words(model.labels.tolist(), "label")
+        units = (f"{unit} {label}".rstrip() for unit, label in zip(units, labels, strict=True))
+    _write_lines(path, chain(header, units))
+    _warn_of_other_winners(model, scaled)
+
+
+def write_wts(model: Model, path: str | Path, scaled: bool = False) -> None:
+    lattice = _lattice(model, "wts")
+    header = [f"%{lattice.k_y} {lattice.k_x}", f"%{len(model.columns)}"]
+    _write_lines(path, chain(header, _spelled(exported_weights(model, scaled))))
+    _warn_of_other_winners(model, scaled)
+    if lattice.topology != "rectangular" or lattice.wrap:
+        shape = lattice.topology + " and wrapped" * lattice.wrap
+        log.warning("a .wts file does not say that the map is %s; tell the tool that reads it", shape)
+
+
+def write_umx(model: Model, heights: np.ndarray, path: str | Path) -> None:
+    lattice = _lattice(model, "umx")
+    rows = _spelled(heights.reshape(lattice.k_y, lattice.k_x))
+    _write_lines(path, chain([f"%{lattice.k_y} {lattice.k_x}"], rows))
+
+
+def _lattice(model: Model, kind: str) -> Lattice:
+    if model.graph:
+        raise ConfigError(f"a .{kind} file holds a lattice, and this map is a grown graph; export to .csv")
+    return model.config.lattice()
+
+
+def _spelled(table: np.ndarray) -> Iterator[str]:
+    return (" ".join(map(repr, row.tolist())) for row in table)
+
+
+def _write_lines(path: str | Path, lines: Iterable[str]) -> None:
+    with open_output(path) as file:
+        file.writelines(f"{line}\n".encode(errors="replace") for line in lines)
+
+
+def _single_words(texts: Sequence[str], what: str) -> list[str]:
+    """SOM_PAK splits at blanks, and has no quotes."""
+    originals: dict[str, str] = {}
+    words = [re.sub(r"\s", "_", text) for text in texts]
+    for word, text in zip(words, texts, strict=True):
+        if originals.setdefault(word, text) != text:
+            raise ConfigError(
+                f"a .cod file holds no blanks in a {what}, so {originals[word]!r} and {text!r} would "
+                "become one; export to .csv"
+            )
+    if changed := next((word for word, text in originals.items() if word != text), None):
+        log.warning("a .cod file holds no blanks in a %s, so they are underscores, as in %r", what, changed)
+    return words
+
+
+def _warn_of_other_winners(model: Model, scaled: bool) -> None:
+    """The file holds no scaling and no metric: its reader takes Euclidean distances to what is there."""
+    config = model.config
+    transformed = bool(config.log or config.asinh)
+    if scaled and (transformed or model.offset.any() or (model.scale != 1).any()):
+        log.warning("the weights are scaled; treat rows alike, as `somcli inspect` lists for each column")
+    elif transformed or (model.scale != model.scale[0]).any():
+        log.warning(
+            "the weights are in original units, while this map compares scaled rows, so other tools will "
+            "pick other best units; for the same ones, export with --scaled"
+        )
+    if config.metric != "euclidean":
+        log.warning("the file does not say that the metric is %s; tell the tool that reads it", config.metric)
