@@ -15,6 +15,10 @@ from somcli.errors import ConfigError, SomError
 STANDARD_STREAM = "-"
 
 
+def input_name(path: str | os.PathLike[str]) -> str:
+    return "standard input" if str(path) == STANDARD_STREAM else str(path)
+
+
 def is_stream(path: str | os.PathLike[str]) -> bool:
     """Whether `path` must be written to and not replaced: a device, a pipe, or an open file."""
     special = Path(path).is_char_device() or Path(path).is_fifo()

@@ -1,5 +1,7 @@
 """Settings from a YAML file, and from `--set key=value`."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +52,9 @@ class _Document:
             self._check_nesting(content)
             root = yaml.compose(content, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
-            raise self._error(error.problem_mark, f"not valid YAML: {error.problem}") from None
+            odd_blanks = re.search(rb"\t|\xc2\xa0", os.fsencode(content))
+            hint = "; use plain spaces, not tabs or no-break spaces" if odd_blanks else ""
+            raise self._error(error.problem_mark, f"not valid YAML: {error.problem}{hint}") from None
         except yaml.YAMLError:
             raise ConfigError(f"{name} is not YAML text; save it as UTF-8") from None
         self.value: Any = self._convert(root, key, depth=0) if root else None

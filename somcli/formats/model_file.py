@@ -11,7 +11,7 @@ import numpy as np
 
 from somcli.config import Config
 from somcli.errors import DataError
-from somcli.formats.atomic import STANDARD_STREAM
+from somcli.formats.atomic import STANDARD_STREAM, input_name
 from somcli.formats.npz import read_npz, write_npz
 from somcli.graph import Graph
 from somcli.model import Model
@@ -55,16 +55,17 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     source = io.BytesIO(sys.stdin.buffer.read()) if str(path) == STANDARD_STREAM else path
-    arrays, meta = read_npz(source, str(path))
+    name = input_name(path)
+    arrays, meta = read_npz(source, name)
     version = meta.get("format_version") if isinstance(meta, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise DataError(f"{path} has format version {version}, newer than this somcli reads; upgrade somcli")
+        raise DataError(f"{name} has format version {version}, newer than this somcli reads; upgrade somcli")
     try:
         require(version == FORMAT_VERSION, "it has no format version")
         return _assemble(arrays, meta)
     except ValueError as error:
         raise DataError(
-            f"{path} is not a usable model ({error}); train it again or upgrade somcli"
+            f"{name} is not a usable model ({error}); train it again or upgrade somcli"
         ) from error
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from somcli.errors import DataError, SomError
-from somcli.formats.atomic import STANDARD_STREAM
+from somcli.formats.atomic import STANDARD_STREAM, input_name
 
 CHUNK_BYTES = 4 << 20
 PAUSE = b""  # the chunk that says a pipe has nothing more for now
@@ -39,7 +39,7 @@ class Source:
     """A path or standard input. Only a pipe or a spooled copy stays open between reads."""
 
     def __init__(self, path: str | Path, resources: ExitStack) -> None:
-        self.name = "standard input" if str(path) == STANDARD_STREAM else str(path)
+        self.name = input_name(path)
         self.fraction_read: float | None = None
         self._path = Path(path).absolute()
         self._resources = resources
