@@ -123,6 +123,29 @@ def test_continuing_adds_to_the_missing_value_codes(cli):
     assert json.loads(output.out)["missing_values"] == 2
 
 
+def test_a_list_given_to_na_gets_a_warning(cli):
+    Path("codes.csv").write_text("a;b\n1,5;2\n3;-99,5\n-1;5\n4;4\n")
+    assert "once for each" in cli("train", "codes.csv", "--na", "-1,-99", "-q").err
+    assert not cli("evaluate", "model.npz", "codes.csv", "--na", "-99,5", "-q").err
+
+
+def test_names_may_come_one_a_line_or_end_in_a_comma(cli):
+    output = cli("train", SEEDS, "--columns", "mass_mg\r\nhardness\n", "--columns", "width_mm,", "--json")
+    assert json.loads(output.out)["columns"] == ["mass_mg", "hardness", "width_mm"]
+
+
+def test_a_bad_model_on_a_pipe_is_called_standard_input(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
+    assert "standard input is damaged" in cli("inspect", "-", status=1).err
+
+
+def test_help_cuts_nothing_short_and_doubles_no_marks(cli):
+    overview = " ".join(cli("--help").out.split())
+    for name, command in build().commands.items():
+        usage = cli(name, "--help").out.splitlines()[0]
+        assert command.help in overview and usage.count("...") <= 1 and "[[" not in usage
+
+
 def test_an_empty_first_row_keeps_its_place(cli):
     Path("plain.csv").write_text(",\n5,1\n4,3\n2,2\n")
     cli("train", "plain.csv")
@@ -179,6 +202,12 @@ def test_classify_takes_what_train_cannot(cli, awkward, name, rows):
         ("classify five_rows.csv model.npz", 1, "not a somcli file"),
         ("evaluate model.npz header_only.csv", 1, "no rows"),
         ("evaluate model.npz five_rows.csv --label a", 2, "train it with --label"),
+        ("train five_rows.csv -o one_row.csv", 2, "writes a model, not a .csv file"),
+        ("cluster model.npz -k 2 -o clusters.CSV", 2, "end the name in .npz"),
+        ("import map.cod -o map.wts", 2, "end the name in .npz"),
+        ("report model.npz -o report.pdf", 2, "end the name in .html"),
+        ("trian five_rows.csv", 2, "Did you mean 'train'? (see --help)"),
+        ("classify model.npz five_rows.csv --keep a", 2, "'--keep': 'a' is not one of"),
         ("inspect nowhere.npz", 1, "cannot read nowhere.npz"),
     ],
 )

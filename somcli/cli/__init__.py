@@ -45,7 +45,7 @@ def build(names: Sequence[str] = COMMANDS) -> Any:
     for name in names:
         own = name + "_" * keyword.iskeyword(name)
         command = getattr(import_module(f"somcli.cli.{own}"), own)
-        app.command(name, help=command.__doc__)(with_groups_spread(command))
+        app.command(name, help=command.__doc__, short_help=command.__doc__)(with_groups_spread(command))
     return typer.main.get_command(app)
 
 
@@ -84,7 +84,8 @@ def run(arguments: list[str]) -> int:
     except typer.Exit as done:
         return done.exit_code
     except typer.TyperException as error:
-        return _fail(f"{error.format_message().rstrip('.')}; see --help", ConfigError.exit_status)
+        complaint = error.format_message().replace("Value error, ", "").rstrip(".")
+        return _fail(f"{complaint} (see --help)", ConfigError.exit_status)
     except SomError as error:
         return _fail(str(error), error.exit_status)
     except BrokenPipeError:  # the reader has all that it wants

@@ -8,7 +8,7 @@ from typer import Option
 
 from somcli.cli import options
 from somcli.cli.options import text
-from somcli.cli.outputs import check_outputs
+from somcli.cli.outputs import check_extension, check_outputs
 from somcli.cli.terminal import fact_lines, print_json, show_log, table_lines
 from somcli.formats.atomic import STANDARD_STREAM
 
@@ -31,6 +31,8 @@ def cluster(
     from somcli.formats.model_file import load_model, save_model
 
     show_log(quiet)
+    if output:
+        check_extension(output, "a model", ".npz")
     output = output or model
     check_outputs([output, STANDARD_STREAM if json else None], [])
     clustered = cluster_units(load_model(model), k, method, seed)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from somcli.cli.options import Encoding, text
-from somcli.errors import ConfigError
+from somcli.errors import ConfigError, log
 
 if TYPE_CHECKING:
     from somcli.formats.tables import Table
@@ -49,7 +49,7 @@ class Reading:
     ] = None
     encoding: Encoding = "utf-8"
     na: Annotated[
-        list[str] | None, text("A further spelling of a missing value. Repeatable.", "TEXT", "--na")
+        list[str] | None, text("One more spelling of a missing value. Repeat it for others.", "TEXT", "--na")
     ] = None
 
     def open(
@@ -59,10 +59,14 @@ class Reading:
         import pyarrow
 
         from somcli.formats.tables import ReadOptions, open_table
+        from somcli.formats.tables.cells import is_number
         from somcli.machine import usable_threads
 
         if not data and (sys.stdin is None or sys.stdin.isatty()):
             raise ConfigError("no data; name a file, or pipe a table in")
+        for spelling in self.na or ():
+            if "," in spelling and not is_number(spelling):
+                log.warning("--na takes %r as one spelling; for several, give --na once for each", spelling)
         pyarrow.set_cpu_count(threads or usable_threads())
         options = ReadOptions(self.delimiter, self.decimal, self.header, self.encoding, tuple(na))
         return open_table(data or ["-"], options, reread=reread)

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import csv
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,8 +17,8 @@ ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="A model file.", show_default=False, readable=False)
 ]
 DATA_HELP = "CSV, Parquet or .npy files, or folders of Parquet parts; - is standard input."
-Data = Annotated[list[str], Argument(metavar="DATA...", help=DATA_HELP, show_default=False)]
-OptionalData = Annotated[list[str] | None, Argument(metavar="[DATA...]", help=DATA_HELP, show_default=False)]
+Data = Annotated[list[str], Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
+OptionalData = Annotated[list[str] | None, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 
 TableOutput = Annotated[Path, text("Where to write. Default: standard output.", "FILE", "--output", "-o")]
 Metric = Annotated[str | None, text("euclidean (default), manhattan, cosine or chebyshev.", "NAME")]
@@ -26,9 +28,8 @@ Encoding = Annotated[str, Option(help="The encoding of text files.", metavar="NA
 
 
 def split_names(lists: Sequence[str] | None) -> list[str] | None:
-    """Names from a repeatable, comma-separated option. A name with a comma goes in double quotes."""
-    import csv
-
+    """Names from a repeatable, comma-separated option, or one a line. A name with a comma is quoted."""
     if not lists:
         return None
-    return [name for row in csv.reader(lists, skipinitialspace=True) for name in row]
+    lines = io.StringIO("\n".join(lists), newline=None)
+    return [name for row in csv.reader(lines, skipinitialspace=True) for name in row if name]

@@ -10,6 +10,29 @@ from somcli.errors import ConfigError, SomError
 from somcli.formats.atomic import STANDARD_STREAM, is_stream
 
 Place = str | Path | None
+TELLING_EXTENSIONS = [
+    ".csv",
+    ".tsv",
+    ".jsonl",
+    ".json",
+    ".parquet",
+    ".xlsx",
+    ".yaml",
+    ".cod",
+    ".wts",
+    ".png",
+    ".svg",
+    ".pdf",
+    ".html",
+    ".npz",
+]
+
+
+def check_extension(output: Path, content: str, extension: str) -> None:
+    """For a command that writes one format: any name will do, unless it promises another."""
+    found = output.suffix.lower()
+    if found != extension and found in TELLING_EXTENSIONS:
+        raise ConfigError(f"-o writes {content}, not a {found} file; end the name in {extension}")
 
 
 def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place], folders: bool = False) -> None:

@@ -10,7 +10,7 @@ from somcli.cli import options
 from somcli.cli.groups import MachineOrCluster, Reading
 from somcli.cli.keys import Keys
 from somcli.cli.options import text
-from somcli.cli.outputs import check_outputs
+from somcli.cli.outputs import check_extension, check_outputs
 from somcli.cli.summaries import show_saved
 from somcli.cli.terminal import progress, show_log
 from somcli.errors import ConfigError
@@ -74,6 +74,7 @@ def train(
         )
     outputs = [output, assignments, checkpoint, animate, STANDARD_STREAM if json else None]
     check_outputs(outputs, [*data, keys.config, config.init if config.continues else None])
+    check_extension(output, "a model", ".npz")
     saver = Checkpoint(checkpoint, resume, checkpoint_every) if checkpoint else None
     animation = _animation(animate) if animate else None
 
