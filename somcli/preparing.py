@@ -9,7 +9,7 @@ from somcli.formats.model_file import load_model
 from somcli.formats.tables import Table, choose_features
 from somcli.model import Model
 from somcli.settings import Settings
-from somcli.training.algorithms import PLACES, algorithm
+from somcli.training.algorithms import NAMES, algorithm
 
 # When continuing: keys that the saved weights depend on, and keys that merely carry over.
 FIXED = ("size", "columns", "scale", "log", "asinh", "column_weights", "dimension")
@@ -81,7 +81,7 @@ def _check(config: Config) -> None:
     name, rule = config.algorithm, algorithm(config.algorithm)
     for key in config.variant_keys():
         if key not in rule.defaults:
-            takers = ", ".join(other for other in PLACES if key in algorithm(other).defaults)
+            takers = ", ".join(other for other in NAMES if key in algorithm(other).defaults)
             raise ConfigError(f"{name} takes no {key}; leave it unset, or use algorithm {takers}")
     if config.rehearsal and not config.continues:
         raise ConfigError("rehearsal shows an earlier model's units again; name that model with --init")

@@ -1,35 +1,18 @@
-"""Each `algorithm` by name. A module is imported only when its algorithm runs."""
+"""Each `algorithm` is in the module of its name, which is imported only when it runs."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, get_args
 
 from somcli.config import AlgorithmName
 from somcli.errors import DeviceError
 from somcli.training.job import Algorithm
 
-PLACES: dict[AlgorithmName, str] = {
-    "online": "training.online.ALGORITHM",
-    "batch": "training.batch.ALGORITHM",
-    "sofm-cv": "variants.convex.SOFM_CV",
-    "sofm-c": "variants.competition.SOFM_C",
-    "esom": "variants.competition.ESOM",
-    "tasom": "variants.adaptive.TASOM",
-    "dsom": "variants.competition.DSOM",
-    "growing": "variants.mesh.GROWING",
-    "gcs": "variants.mesh.GCS",
-    "gsom": "variants.cells.GSOM",
-    "sconn": "variants.trees.SCONN",
-    "tgsom": "variants.trees.TGSOM",
-    "ts-som": "variants.pyramid.TS_SOM",
-    "rsom": "variants.rough.RSOM",
-    "som-pso": "variants.swarm.SOM_PSO",
-    "som-art": "variants.art.SOM_ART",
-    "som-mlp": "variants.trajectories.SOM_MLP",
-}
+NAMES: tuple[AlgorithmName, ...] = get_args(AlgorithmName)
 
 
 def algorithm(name: AlgorithmName) -> Algorithm:
-    return imported(name, PLACES[name])
+    package = "training" if name in ("online", "batch") else "variants"
+    return imported(name, f"{package}.{name.replace('-', '_')}.ALGORITHM")
 
 
 def imported(name: AlgorithmName, place: str) -> Any:

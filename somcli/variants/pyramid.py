@@ -1,145 +1,174 @@
-"""ts-som: a pyramid of batch maps, trained from the top down, each level searched through the one above."""
+"""ts-som's search: on each level, only the children of the winner above and of its neighbours compete."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from weakref import WeakKeyDictionary
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from somcli.backends.base import Chunk, UnitSums
-from somcli.backends.cpu.grouping import sum_by_unit
-from somcli.config import Config
-from somcli.errors import ConfigError
-from somcli.formats.tables import Table
-from somcli.lattice import Lattice
-from somcli.model import Model
-from somcli.training.init import principal_axes
-from somcli.training.job import Algorithm, Job, State
-from somcli.training.smoothing import smooth
-from somcli.variants.descent import DescentReader, Pyramid, descend, lay_out
-from somcli.variants.levels import Levels, is_pyramid
-from somcli.variants.terms import EUCLIDEAN, OWN_RADIUS, OWN_SHAPE, OWN_START
+from somcli.backends.base import Backend
+from somcli.backends.cpu.compiler import inlined, kernel, read_only
+from somcli.backends.cpu.simd import (
+    aligned,
+    bits,
+    item,
+    lesser,
+    load,
+    lowest_bit,
+    smallest,
+    spread,
+    store,
+    where,
+)
+from somcli.machine import usable_threads
+from somcli.variants.levels import CIRCLE, FAMILY, Levels
+
+LANES = 16  # four features of a family's four children
+CANDIDATES = 32  # room for a circle of families
+TOGETHER = 16  # rows
+THREAD_CELLS = 100_000
 
 
-def _train(job: Job, state: State | None) -> Iterator[State]:
-    """A level takes one stage to start and one for each epoch. `nodes` holds the levels begun so far."""
-    config = job.config
-    assert config.size and config.epochs is not None
-    levels, stages = Levels(config.size), config.epochs + 1
-    earlier = np.vstack([job.earlier.extras["pyramid"], job.earlier.weights]) if job.earlier else None
-    nodes = state.scratch["nodes"] if state else job.moments.mean[None] if earlier is None else earlier[:1]
-    curve = state.curve if state else np.empty((0, 2))
-
-    def now(done: int) -> State:
-        level = -(-done // stages)
-        weights = nodes[levels.nodes(level)]
-        for below in range(level + 1, levels.depth + 1):  # watchers see the lowest level's shape throughout
-            weights = weights[levels.parents(below)]
-        extras = {"pyramid": nodes[: levels.starts[-2]]}
-        return State(done, levels.depth * stages, weights, curve, {"nodes": nodes}, extras=extras)
-
-    yield now(first := state.done if state else 0)
-    totals = _Totals(job, levels)
-    for done in range(first, levels.depth * stages):
-        level, epoch = done // stages + 1, done % stages - 1
-        if epoch < 0:
-            nodes = np.vstack([nodes, _start(job, levels, level, nodes, earlier)])
-        else:
-            sums = totals.of(nodes, level)
-            coupling = config.coupling.at(np.array(epoch), config.epochs)
-            totals_around = _with_neighbours(
-                np.hstack([sums.sums, sums.counts]), levels.lattices[level], coupling
-            )
-            values, counts = np.hsplit(totals_around, [len(job.columns)])
-            means = np.where(
-                counts > 0, job.origin + values / np.where(counts > 0, counts, 1), nodes[levels.nodes(level)]
-            )
-            nodes = np.vstack([nodes[: levels.starts[level]], means])
-            curve = np.vstack([curve, [len(curve), sums.distance / job.census.weight]])
-        yield now(done + 1)
+class Pyramid(NamedTuple):
+    families: np.ndarray  # parents by features by FAMILY, float32, as seen from the root
+    children: np.ndarray
+    circles: np.ndarray
+    nodes: np.ndarray  # the weights, in the input's own units
+    factor: np.ndarray
+    stretch: float
 
 
-def _with_neighbours(values: np.ndarray, lattice: Lattice, share: float | np.ndarray) -> np.ndarray:
-    """Each unit's values, plus a share of its direct neighbours'."""
-    return smooth(values, lattice, (lattice.radii == 0) + share * (lattice.radii == 1))
+class Descent(NamedTuple):
+    paths: np.ndarray  # rows by levels descended: the winning nodes, or -1 for a row with no value
+    seconds: np.ndarray  # the runner-up on the last level
+    distances: np.ndarray  # to the last winner
+    evaluated: np.ndarray  # how many nodes each row was compared with
 
 
-def _start(job: Job, levels: Levels, level: int, nodes: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
-    lattice, above, parents = levels.lattices[level], levels.nodes(level - 1), levels.parents(level)
-    if earlier is not None:  # each unit follows its parent
-        return earlier[levels.nodes(level)] + (nodes[above] - earlier[above])[parents]
-    if level == 1:
-        signs = lattice.coords - lattice.coords.mean(axis=0)
-        return nodes[0] + (signs if lattice.k_x > 1 else signs[:, ::-1]) @ principal_axes(job)[1]
-    copies = np.column_stack([nodes[above][parents] - job.origin, np.ones(lattice.units)])
-    around = _with_neighbours(copies, lattice, 1) - copies
-    return job.origin + (copies + around / around[:, -1:])[:, :-1] / 2
+def lay_out(levels: Levels, nodes: np.ndarray, factor: np.ndarray) -> Pyramid:
+    """`nodes` are the weights of the top few levels, or of all."""
+    parents = levels.starts[np.searchsorted(levels.starts, len(nodes)) - 1]
+    children, features = levels.children[:parents], nodes.shape[1]
+    points = (nodes - nodes[0]) * factor
+    stretch = 2.0 ** -int(np.frexp(abs(points[1]).max())[1])  # to a size that float32 can square
+    families = aligned((parents, -(-features // FAMILY) * FAMILY, FAMILY), np.float32)
+    families[:, features:] = 0
+    with np.errstate(over="ignore"):
+        families[:, :features] = (points * stretch).astype(np.float32)[children].transpose(0, 2, 1)
+    return Pyramid(families, children, levels.circles, np.array(nodes, float, order="C"), factor, stretch)
 
 
-class _Totals:
-    """Per-unit sums on the level in training."""
-
-    def __init__(self, job: Job, levels: Levels) -> None:
-        self.job, self.levels = job, levels
-        # A row's winner on the frozen level above is found once, for as long as its chunk stays in memory.
-        self._above: WeakKeyDictionary[Chunk, tuple[int, np.ndarray]] = WeakKeyDictionary()
-        # An earlier map's units stand in for its rows. Without them the top levels would move
-        # to the new rows, and cut off the way down to the old units.
-        self._old = (
-            Chunk(job.earlier.weights, job.earlier.extras["mass"].astype(float)) if job.earlier else None
-        )
-
-    def of(self, nodes: np.ndarray, level: int) -> UnitSums:
-        pyramid = lay_out(self.levels, nodes, self.job.space.factor)
-        sums = self.job.rows.total(lambda chunk: self._of_chunk(chunk, pyramid, level))
-        return sums + replace(self._of_chunk(self._old, pyramid, level), distance=0) if self._old else sums
-
-    def _of_chunk(self, chunk: Chunk, pyramid: Pyramid, level: int) -> UnitSums:
-        job, values = self.job, chunk.values
-        known, starts = self._above.get(chunk) or (0, np.zeros(len(values), np.int32))
-        found = descend(pyramid, values, starts, level - known, job.backend)
-        if level - known > 1:
-            self._above[chunk] = level - 1, found.paths[:, -2].copy()
-        winners = found.paths[:, -1].astype(np.int64) - self.levels.starts[level]
-        sums, counts = sum_by_unit(chunk, slice(None), winners, self.levels.lattices[level].units, job.origin)
-        return UnitSums(
-            sums, counts, float(np.dot(found.distances, 1 if chunk.weights is None else chunk.weights).sum())
-        )
-
-
-def _finish(model: Model, job: Job, table: Table) -> Model:
-    """Say how often descent is right, and keep how many rows each unit stands for, the earlier ones too."""
-    assert model.hits is not None
-    reader, mass = DescentReader(model), model.hits
-    if job.earlier:
-        heirs = job.backend.nearest(Chunk(job.earlier.weights), model.codebook).units[:, 0]
-        mass = mass + np.bincount(heirs, job.earlier.extras["mass"], len(mass))
-    descended = reader.descend(job.sample.values, job.backend)[1].distances
-    exact = job.backend.nearest(job.sample, model.codebook).distances
-    return replace(model, extras={**model.extras, "mass": mass}).with_facts(
-        search=model.config.search,
-        agreement_on_training_rows=float(np.mean(descended <= exact * (1 + 1e-5))),
+def descend(
+    pyramid: Pyramid, values: np.ndarray, starts: np.ndarray, depth: int, backend: Backend
+) -> Descent:
+    """Go down `depth` levels, each row from its own node, on as many threads as the backend has."""
+    rows, search = len(values), _kernel(values.dtype)
+    found = Descent(
+        np.empty((rows, depth), np.int32), np.empty(rows, np.int32), np.empty(rows), np.empty(rows, np.int32)
     )
 
+    def search_piece(piece: slice) -> None:
+        scratch = aligned((TOGETHER, pyramid.families[0].size + LANES + CANDIDATES), np.float32)
+        scratch[:] = 0
+        part = Descent(*(array[piece] for array in found))
+        search(pyramid, read_only(values[piece]), starts[piece], scratch, part)
 
-def _check(config: Config) -> None:
-    if not (config.size and is_pyramid(config.size)):
-        raise ConfigError(
-            "each level of ts-som doubles the one above; use a size such as 16x16, 128x128 or 64x1"
-        )
+    threads = max(1, min(getattr(backend, "threads", 0) or usable_threads(), values.size // THREAD_CELLS))
+    size = -(-rows // threads) or 1
+    pieces = [slice(at, at + size) for at in range(0, rows, size)]
+    with ThreadPoolExecutor(threads) as pool:
+        list((pool.map if threads > 1 else map)(search_piece, pieces))
+    return found
 
 
-TS_SOM = Algorithm(
-    lambda config, rows: config.replace(coupling=config.coupling.with_defaults(0.5, 0.1)),
-    _train,
-    defaults={"size": (16, 16), "epochs": 20, "coupling": None, "search": "descent"},
-    refuses=EUCLIDEAN
-    | OWN_SHAPE
-    | OWN_RADIUS
-    | OWN_START
-    | dict.fromkeys(("t_max", "order", "epsilon"), "trains each level in batch epochs"),
-    check=_check,
-    continues=("ts-som",),
-    cpu_only="descent",
-    finish=_finish,
-)
+@cache
+def _kernel(dtype: np.dtype) -> Any:
+    @kernel(dtype, fastmath={"reassoc"})
+    def go_down(pyramid: Pyramid, values: Any, starts: Any, scratch: Any, found: Descent) -> None:
+        """A few rows go down together, since one level of one row would only wait on the last."""
+        for first in range(0, len(values), len(scratch)):
+            rows = min(len(scratch), len(values) - first)
+            for place in range(rows):
+                _spread_row(pyramid, values, first + place, scratch[place])
+                found.evaluated[first + place] = 0
+            for level in range(found.paths.shape[1]):
+                for place in range(rows):
+                    row = first + place
+                    above = found.paths[row, level - 1] if level else starts[row]
+                    found.evaluated[row] += _score_circle(pyramid, above, scratch[place])
+                for place in range(rows):
+                    row, own = first + place, scratch[place]
+                    above = found.paths[row, level - 1] if level else starts[row]
+                    best = _lowest(own)
+                    found.paths[row, level] = _candidate(pyramid, above, best)
+                    if level == found.paths.shape[1] - 1:
+                        own[len(own) - CANDIDATES + best] = np.inf
+                        found.seconds[row] = _candidate(pyramid, above, _lowest(own))
+            for row in range(first, first + rows):
+                _measure(pyramid, values, row, found)
+
+    return go_down
+
+
+@inlined
+def _spread_row(pyramid: Pyramid, values: Any, row: int, scratch: Any) -> None:
+    """A row's scratch holds each of its features four times over, one family's sums, and the scores."""
+    features, like = values.shape[1], load(scratch, 0, FAMILY)
+    for k in range(features):
+        x = item(values, row * features + k) - item(pyramid.nodes, k)
+        store(scratch, k * FAMILY, spread(x * (item(pyramid.factor, k) * pyramid.stretch), like))
+
+
+@inlined
+def _measure(pyramid: Pyramid, values: Any, row: int, found: Descent) -> None:
+    features, node = values.shape[1], found.paths[row, found.paths.shape[1] - 1]
+    score, present = 0.0, False
+    for k in range(features):
+        gap = item(values, row * features + k) - item(pyramid.nodes, node * features + k)
+        score += (gap * item(pyramid.factor, k)) ** 2 if gap == gap else 0.0
+        present |= gap == gap
+    found.distances[row] = np.sqrt(score) if present else np.nan
+    if not present:
+        found.seconds[row] = -1
+        for level in range(found.paths.shape[1]):
+            found.paths[row, level] = -1
+
+
+@inlined
+def _score_circle(pyramid: Pyramid, node: int, scratch: Any) -> int:
+    """A candidate's score is finite even if it overflows, and every other place's is infinite."""
+    length, evaluated = pyramid.families.shape[1] * FAMILY, 0
+    scores = length + LANES
+    store(scratch, scores, spread(np.inf, load(scratch, scores, CANDIDATES)))
+    for member in range(CIRCLE):
+        parent = item(pyramid.circles, node * CIRCLE + member)
+        if parent >= 0:
+            sums = spread(0, load(scratch, 0, LANES))
+            for at in range(0, length, LANES):
+                x = load(scratch, at, LANES)
+                gap = where(x == x, load(pyramid.families, parent * length + at, LANES) - x, 0)
+                sums = sums + gap * gap
+            store(scratch, length, sums)
+            halves = load(scratch, length, FAMILY) + load(scratch, length + FAMILY, FAMILY)
+            score = halves + (
+                load(scratch, length + 2 * FAMILY, FAMILY) + load(scratch, length + 3 * FAMILY, FAMILY)
+            )
+            store(scratch, scores + member * FAMILY, lesser(score, 3e38))
+            evaluated += FAMILY
+            if item(pyramid.children, FAMILY - 1) < 0:  # along a chain, two children each
+                store(scratch, scores + member * FAMILY + 2, spread(np.inf, load(scratch, 0, 2)))
+                evaluated -= 2
+    return evaluated
+
+
+@inlined
+def _lowest(scratch: Any) -> int:
+    scores = load(scratch, len(scratch) - CANDIDATES, CANDIDATES)
+    return lowest_bit(bits(scores == smallest(scores)))
+
+
+@inlined
+def _candidate(pyramid: Pyramid, above: int, place: int) -> Any:
+    return item(
+        pyramid.children, item(pyramid.circles, above * CIRCLE + place // FAMILY) * FAMILY + place % FAMILY
+    )

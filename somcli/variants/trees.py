@@ -1,4 +1,4 @@
-"""sconn and tgsom: a row too far from every unit gives the nearest one a child."""
+"""What sconn and tgsom share: a row too far from every unit gives the nearest one a child."""
 
 import math
 from dataclasses import replace
@@ -10,13 +10,12 @@ import numpy as np
 from somcli.backends.cpu.compiler import kernel
 from somcli.backends.cpu.simd import item, store
 from somcli.config import OWN_INIT, Config
-from somcli.errors import ConfigError
-from somcli.schedules import Schedule
 from somcli.training.defaults import MAX_DEFAULT_UNITS
 from somcli.training.job import Algorithm, State
 from somcli.training.online import Rule, Scratch
 from somcli.variants.drawing import radial
 from somcli.variants.growth import constant_rate, warn_at_cap
+from somcli.variants.keys import GROWN, MAY_REHEARSE, OWN_RADIUS, OWN_START
 from somcli.variants.lanes import (
     Lanes,
     beside,
@@ -30,13 +29,11 @@ from somcli.variants.lanes import (
     to_lanes,
     weight_at,
 )
-from somcli.variants.terms import GROWN, MAY_REHEARSE, OWN_RADIUS, OWN_START
 
 RATE = 0.05
 LEAST_STEPS = 10_000
 STEPS_PER_UNIT = 50
 GROWING = 0.8  # the share of training in which units are born
-FALLING = 0.5  # and in which sconn's level falls
 LAST_RATE = 0.1  # of the rate when growth ends
 TIGHTEN, LOOSEN = 0.995, 1.5  # a unit's own level, when it adapts and when it has a child
 
@@ -54,6 +51,13 @@ class Tree(NamedTuple):
 
 
 class TreeGrowth(Rule):
+    def level_at(self, steps: np.ndarray) -> np.ndarray:
+        """How far from its winner a row must lie to give it a child, in spreads."""
+        raise NotImplementedError
+
+    def stage_at(self, steps: np.ndarray) -> np.ndarray:
+        return np.zeros_like(steps)
+
     @cached_property
     def spread(self) -> float:
         """The distance in which levels are measured. New rows of one kind must not shrink it."""
@@ -100,7 +104,9 @@ class TreeGrowth(Rule):
         return {
             "working": from_lanes(lanes, units),
             "parents": np.append(-1, tree.ends[: 2 * units - 2 : 2].astype(np.int64)),
-            "stages": np.append(scratch["stages"], first_stage + self._stages(steps[tree.born[older:units]])),
+            "stages": np.append(
+                scratch["stages"], first_stage + self.stage_at(steps[tree.born[older:units]])
+            ),
             "levels": tree.levels[:units] if config.own_levels else self._levels(steps[-1:]).repeat(units),
             "denied": warn_at_cap(config, scratch["denied"], denied),
         }, scores
@@ -114,18 +120,8 @@ class TreeGrowth(Rule):
         }
         return replace(state, graph=radial(scratch["parents"]), extras=extras)
 
-    def _stages(self, steps: np.ndarray) -> np.ndarray:
-        """Which of the spread factors each step grows by."""
-        count = np.size(self.config.spread_factor or 0)
-        return np.minimum(steps * (count / max(self.growing_steps, 1)), count - 1).astype(np.int64)
-
     def _levels(self, steps: np.ndarray) -> np.ndarray:
-        config, unit = self.config, self.spread * self.frame.stretch
-        if config.spread_factor:
-            return unit * (1 - np.atleast_1d(config.spread_factor)[self._stages(steps)])
-        falling = max(2, round(FALLING * (config.t_max or 0)))
-        # A tree that goes on stays at its last level: a wide one would drag old units over to the new rows.
-        return unit * config.level.at(np.clip(steps, falling * config.continues - 1, falling - 1), falling)
+        return self.spread * self.frame.stretch * self.level_at(steps)
 
     def _rates(self, steps: np.ndarray) -> np.ndarray:
         growing, total = max(self.growing_steps, 1), self.config.t_max or 0
@@ -162,33 +158,13 @@ def _steps(lanes: Lanes, units: int, tree: Tree, rows: Any, rates: Any, limits: 
     return units, denied
 
 
-def _plan(config: Config, rows: int) -> Config:
+def plan_tree(config: Config, rows: int, stages: int = 1) -> Config:
     units = config.max_units or min(math.ceil(5 * rows**0.5), MAX_DEFAULT_UNITS)
-    t_max = max(LEAST_STEPS, STEPS_PER_UNIT * units) * np.size(config.spread_factor or 0)
-    config = constant_rate(config, RATE).replace(
-        max_units=units, t_max=t_max if config.t_max is None else config.t_max
-    )
-    if config.algorithm == "tgsom":
-        return config
-    return config.replace(level=config.level.with_defaults(2, 0.01 if config.own_levels else 0.3))
+    t_max = stages * max(LEAST_STEPS, STEPS_PER_UNIT * units) if config.t_max is None else config.t_max
+    return constant_rate(config, RATE).replace(max_units=units, t_max=t_max)
 
 
-def _check(config: Config) -> None:
-    if (np.diff(np.atleast_1d(config.spread_factor or 0)) <= 0).any():
-        raise ConfigError("a hierarchy grows from coarse to fine; give spread_factor in rising order")
-    if config.own_levels and config.level.decay != Schedule().decay:
-        raise ConfigError("with own_levels, each unit's level follows its wins; leave level.decay unset")
-
-
-_DEFAULTS = MAY_REHEARSE | {"init": OWN_INIT, "max_units": None, "neighbor_share": 0.01}
-_variant = partial(
-    Algorithm,
-    _plan,
-    TreeGrowth.train,
-    refuses=GROWN | OWN_RADIUS | OWN_START,
-    check=_check,
-    continues=("sconn", "tgsom"),
-    cpu_only="steps",
+TREE_DEFAULTS = MAY_REHEARSE | {"init": OWN_INIT, "max_units": None, "neighbor_share": 0.01}
+tree_variant = partial(
+    Algorithm, refuses=GROWN | OWN_RADIUS | OWN_START, continues=("sconn", "tgsom"), cpu_only="steps"
 )
-SCONN = _variant(defaults=_DEFAULTS | {"level": None, "own_levels": False, "birth_step": 0.85})
-TGSOM = _variant(defaults=_DEFAULTS | {"spread_factor": 0.5})

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,13 @@ from variant_data import VARIANTS, iris
 import somcli
 from somcli import SOM, ConfigError, DataError
 from somcli.cli.algorithms import PURPOSES
-from somcli.config import AlgorithmName
 from somcli.fitting import Watch, fit
 from somcli.formats.array_table import as_table
 from somcli.formats.config_file import read_settings
 from somcli.formats.model_file import save_model
 from somcli.preparing import make_brief
 from somcli.settings import Settings
-from somcli.training.algorithms import PLACES, algorithm
+from somcli.training.algorithms import NAMES, algorithm
 from somcli.training.checkpoint import Checkpoint
 from somcli.variants.keys import UNSET
 
@@ -51,8 +49,8 @@ def assert_same(model, other):
 
 
 def test_every_algorithm_and_key_is_listed():
-    assert list(get_args(AlgorithmName)) == list(PLACES) == list(PURPOSES) == ["online", "batch", *VARIANTS]
-    assert {key for name in PLACES for key in algorithm(name).defaults} >= set(UNSET)
+    assert list(NAMES) == list(PURPOSES) == ["online", "batch", *VARIANTS]
+    assert {key for name in NAMES for key in algorithm(name).defaults} >= set(UNSET)
     manual = (ROOT / "docs" / "algorithms.md").read_text()
     assert [name for name in (*VARIANTS, *UNSET) if f"`{name}`" not in manual] == []
 

@@ -13,7 +13,7 @@ from somcli.features import Features
 from somcli.training.init import principal_axes
 from somcli.training.job import Algorithm, Job, State
 from somcli.training.online import Rule
-from somcli.variants.terms import OWN_SIZE, OWN_START, REHEARSES, STEPS
+from somcli.variants.keys import OWN_SIZE, OWN_START, REHEARSES, STEPS
 
 WORDS = ("low", "medium", "high")
 ROWS_PER_GRANULE = 5
@@ -122,7 +122,7 @@ def _plan(config: Config, rows: int) -> Config:
     )
 
 
-RSOM = Algorithm(
+ALGORITHM = Algorithm(
     _plan,
     Refinement.train,
     defaults=REHEARSES | {"init": OWN_INIT, "max_units": None, "t_max": 2000},

@@ -16,8 +16,8 @@ from somcli.training import online
 from somcli.training.job import Algorithm, Job
 from somcli.training.labels import LabelCoder
 from somcli.variants.hybrids import plan_small_map
+from somcli.variants.keys import REHEARSES
 from somcli.variants.sequences import Sequences, trajectories
-from somcli.variants.terms import REHEARSES
 
 RATE, MOMENTUM, WEIGHT_DECAY = 0.1, 0.9, 1e-4
 KEPT_PER_CLASS = 50  # paths in the model, with which a later run keeps the class in mind
@@ -166,7 +166,7 @@ def _check(config: Config) -> None:
         raise ConfigError("som-mlp trains its network for `epochs`; set that to 1 or more")
 
 
-SOM_MLP = Algorithm(
+ALGORITHM = Algorithm(
     plan_small_map,
     online.train,
     defaults=REHEARSES | {"size": (6, 6), "epochs": 300, "sequence": None, "path_points": 16, "hidden": 32},

@@ -1,26 +1,23 @@
-"""growing and gcs: a mesh of simplices that splits an edge where error, or wins, pile up."""
+"""growing: a mesh of simplices that splits an edge where error piles up."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from somcli.backends.base import Chunk
 from somcli.backends.cpu.compiler import kernel
 from somcli.backends.cpu.simd import WIDTH
 from somcli.config import Config
 from somcli.errors import ConfigError
-from somcli.formats.tables import Table
 from somcli.lattice import Lattice
-from somcli.model import Model
 from somcli.training.init import initial_weights, principal_axes
-from somcli.training.job import Algorithm, Job, State
+from somcli.training.job import Algorithm, State
 from somcli.training.online import Rule, Scratch
-from somcli.training.rows import sample
 from somcli.variants import simplices
 from somcli.variants.drawing import projected
 from somcli.variants.growth import constant_rate
+from somcli.variants.keys import GROWN, MAY_REHEARSE, OWN_RADIUS
 from somcli.variants.lanes import (
     Lanes,
     beside,
@@ -34,21 +31,18 @@ from somcli.variants.lanes import (
     single,
     to_lanes,
 )
-from somcli.variants.terms import GROWN, MAY_REHEARSE, OWN_RADIUS
 
 DEFAULT_UNITS = 50
 BLOCKS_PER_UNIT = 1.4
 RATE = 0.06
 MAX_CORNERS = 5_000_000  # in many dimensions the simplices can double with each split
-JURY_ROWS = 2000  # the fewest that judge which units are weak
-JURY_ROWS_PER_UNIT = 40
-JURY_CELLS = 1 << 22
 
 
 @dataclass
 class Mesh:
     lanes: Lanes
     units: int
+    room: int  # the most units that the lanes hold
     scores: np.ndarray
     simplices: np.ndarray
     edges: np.ndarray
@@ -57,7 +51,7 @@ class Mesh:
     def of(cls, scratch: Scratch, room: int) -> "Mesh":
         lanes = to_lanes(scratch["working"], room)
         scores = beside(lanes, scratch["scores"])
-        return cls(lanes, len(scratch["working"]), scores, scratch["simplices"], scratch["edges"])
+        return cls(lanes, len(scratch["working"]), room, scores, scratch["simplices"], scratch["edges"])
 
     def scratch(self) -> Scratch:
         shape = {"simplices": self.simplices, "edges": self.edges}
@@ -85,6 +79,8 @@ class Mesh:
 
 
 class Growth(Rule):
+    counts_wins = False  # as a unit's score, in place of its error
+
     @cached_property
     def axes(self) -> np.ndarray:
         return principal_axes(self.job)[1] * self.job.space.factor
@@ -106,7 +102,7 @@ class Growth(Rule):
         room = min(config.units, len(scratch["working"]) + len(steps) // every + 1)
         mesh, rows, scores = Mesh.of(scratch, room), single(self.frame.enter(rows)), np.empty(len(steps))
         rates = single(config.epsilon.at(steps, config.t_max))
-        rule = config.neighbor_share, 1 - config.score_decay, config.algorithm == "gcs"
+        rule = config.neighbor_share, 1 - config.score_decay, self.counts_wins
 
         first = 0
         while first < len(steps):
@@ -114,44 +110,19 @@ class Growth(Rule):
             part = slice(first, first := done - int(steps[0]))
             ends = edge_ends(mesh.edges)
             _steps(mesh.lanes, mesh.units, mesh.scores, ends, rows[part], rates[part], *rule, scores[part])
-            last = done == config.t_max
-            if config.prune_every and (last or done % (every * config.prune_every) == 0):
-                mesh = Mesh.of(self._pruned(mesh.scratch(), last), room)
-            elif done % every == 0 and not last and mesh.units < config.units:
-                mesh.split()
+            mesh = self.reshape(mesh, done)
         return mesh.scratch(), scores
+
+    def reshape(self, mesh: Mesh, done: int) -> Mesh:
+        config = self.config
+        assert config.split_every
+        if done % config.split_every == 0 and done != config.t_max and mesh.units < config.units:
+            mesh.split()
+        return mesh
 
     def describe(self, state: State) -> State:
         graph = projected(state.scratch["working"], self.axes, state.scratch["edges"])
         return replace(state, graph=graph, extras={"simplices": state.scratch["simplices"]})
-
-    @cached_property
-    def _jury(self) -> Chunk | None:
-        """Enough rows to tell the weak units, so that pruning costs no more as the table gets longer."""
-        size = max(JURY_ROWS, JURY_ROWS_PER_UNIT * self.config.units)
-        fits = size * len(self.job.columns) <= JURY_CELLS
-        return sample(self.job.rows, size, self.job.random("jury")) if fits else None
-
-    def _pruned(self, scratch: Scratch, last: bool) -> Scratch:
-        job, codebook = self.job, self.job.codebook(self.frame.leave(scratch["working"]))
-
-        def count(chunk: Chunk) -> np.ndarray:
-            winners = job.backend.nearest(chunk, codebook).units[:, 0]
-            return np.bincount(winners, chunk.weights, len(codebook.weights))
-
-        hits = job.rows.total(count) if last or self._jury is None else count(self._jury)
-        weak = hits < self.config.prune_below * hits.mean()
-        if job.earlier:  # the new rows cannot tell which units the old ones needed
-            weak[: len(job.earlier.weights)] = False
-        left = simplices.prune(scratch["simplices"], hits, weak)
-        if len(left) == len(scratch["simplices"]):
-            return scratch
-        kept, places = np.unique(left, return_inverse=True)
-        shape = {
-            "simplices": places.reshape(left.shape),
-            "edges": simplices.edges_of(places.reshape(left.shape)),
-        }
-        return {"working": scratch["working"][kept], "scores": scratch["scores"][kept], **shape}
 
 
 @kernel()
@@ -182,10 +153,7 @@ def _plan(config: Config, rows: int) -> Config:
     assert config.dimension and config.split_every
     units = config.max_units or max(DEFAULT_UNITS, 2 * config.dimension)
     t_max = round(BLOCKS_PER_UNIT * config.split_every * units) if config.t_max is None else config.t_max
-    config = constant_rate(config, RATE).replace(max_units=units, t_max=t_max)
-    if config.algorithm == "gcs":  # a search of a larger mesh costs more, and so comes less often
-        return config.replace(prune_every=config.prune_every or max(10, units // 10))
-    return config
+    return constant_rate(config, RATE).replace(max_units=units, t_max=t_max)
 
 
 def _check(config: Config) -> None:
@@ -193,33 +161,14 @@ def _check(config: Config) -> None:
         raise ConfigError(f"one simplex of that dimension has {config.dimension + 1} units; raise max_units")
 
 
-def _with_components(model: Model, job: Job, table: Table) -> Model:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    edges, units = model.layout.edges, len(model.weights)
-    count, pieces = connected_components(
-        coo_array((np.ones(len(edges)), edges.T), (units, units)), directed=False
-    )
-    return replace(model, clusters=pieces.astype(np.int64)).with_facts(components=int(count))
-
-
-_DEFAULTS = MAY_REHEARSE | {
-    "init": "sample",
-    "max_units": None,
-    "dimension": 2,
-    "split_every": 200,
-    "neighbor_share": 1 / 30,
-    "score_decay": 0.0005,
-}
-_variant = partial(
-    Algorithm,
+ALGORITHM = Algorithm(
     _plan,
     Growth.train,
+    defaults=MAY_REHEARSE
+    | {"init": "sample", "max_units": None, "dimension": 2, "split_every": 200}
+    | {"neighbor_share": 1 / 30, "score_decay": 0.0005},
     refuses=GROWN | OWN_RADIUS,
     check=_check,
     continues=("growing", "gcs"),
     cpu_only="steps",
 )
-GROWING = _variant(defaults=_DEFAULTS)
-GCS = _variant(defaults=_DEFAULTS | {"prune_every": None, "prune_below": 0.1}, finish=_with_components)

@@ -18,6 +18,7 @@ from somcli.training.init import initial_weights
 from somcli.training.job import Algorithm, State
 from somcli.training.online import Rule, Scratch
 from somcli.variants.growth import warn_at_cap
+from somcli.variants.keys import GROWN, OWN_NEIGHBORHOOD, REHEARSES
 from somcli.variants.lanes import (
     Lanes,
     beside,
@@ -31,7 +32,6 @@ from somcli.variants.lanes import (
     to_lanes,
     weight_at,
 )
-from somcli.variants.terms import GROWN, OWN_NEIGHBORHOOD, REHEARSES
 
 SEED = Lattice(2, 2)
 DEFAULT_UNITS = 256
@@ -192,7 +192,7 @@ def _check(config: Config) -> None:
         raise ConfigError(f"gsom grows by local pulls; keep delta at {MAX_DELTA} or below")
 
 
-GSOM = Algorithm(
+ALGORITHM = Algorithm(
     _plan,
     GrowingGrid.train,
     defaults=REHEARSES | {"init": "sample", "scale": "minmax", "max_units": None, "spread_factor": 0.5},

@@ -17,7 +17,7 @@ from somcli.training.job import Algorithm, Job
 from somcli.training.rows import by_owner
 from somcli.variants.categories import CategoryReader, coded, present, resonance, scaled
 from somcli.variants.hybrids import plan_small_map
-from somcli.variants.terms import REHEARSES
+from somcli.variants.keys import REHEARSES
 
 MAX_CATEGORIES = 100_000
 
@@ -98,7 +98,7 @@ def _check(config: Config) -> None:
         )
 
 
-SOM_ART = Algorithm(
+ALGORITHM = Algorithm(
     plan_small_map,
     online.train,
     defaults=REHEARSES | {"size": (2, 1), "epochs": 10, "vigilance": 0.7, "choice": 0.001, "commitment": 1},

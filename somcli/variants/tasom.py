@@ -16,6 +16,7 @@ from somcli.training.init import initial_weights
 from somcli.training.job import Algorithm, State
 from somcli.training.online import Frame, Rule, Scratch
 from somcli.variants.grid import Grid, grid_of, look_around
+from somcli.variants.keys import EUCLIDEAN, MAY_REHEARSE, OWN_RADIUS, STEPS
 from somcli.variants.lanes import (
     NEGLIGIBLE,
     Lanes,
@@ -28,7 +29,6 @@ from somcli.variants.lanes import (
     to_lanes,
     weight_at,
 )
-from somcli.variants.terms import EUCLIDEAN, MAY_REHEARSE, OWN_RADIUS, STEPS
 
 FIRST_RATE = 0.9
 LEAST_VARIANCE = 1e-12
@@ -177,7 +177,7 @@ def _check(config: Config) -> None:
         raise ConfigError("tasom sets a unit's width by its neighbours; use a size of two units or more")
 
 
-TASOM = Algorithm(
+ALGORITHM = Algorithm(
     _plan,
     TimeAdaptive.train,
     defaults=MAY_REHEARSE

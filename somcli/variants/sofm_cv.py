@@ -7,7 +7,7 @@ from somcli.errors import ConfigError
 from somcli.training import online
 from somcli.training.job import Algorithm
 from somcli.training.online import Rule, Scratch
-from somcli.variants.terms import OWN_START, REHEARSES, STEPS
+from somcli.variants.keys import OWN_START, REHEARSES, STEPS
 
 RAMP = 0.3
 
@@ -41,7 +41,7 @@ def _check(config: Config) -> None:
         )
 
 
-SOFM_CV = Algorithm(
+ALGORITHM = Algorithm(
     _plan,
     ConvexCombination.train,
     defaults=REHEARSES | {"init": OWN_INIT, "ramp": None},

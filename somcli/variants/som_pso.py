@@ -16,7 +16,7 @@ from somcli.training import online
 from somcli.training.job import Algorithm, Job, State
 from somcli.training.online import Scratch
 from somcli.variants.hybrids import plan_small_map
-from somcli.variants.terms import REHEARSES, STEPS
+from somcli.variants.keys import REHEARSES, STEPS
 
 INERTIA, ATTRACTION = 0.729, 1.494
 SCATTER = 0.3  # of the quantization error
@@ -47,7 +47,7 @@ def _train(job: Job, state: State | None) -> Iterator[State]:
 def _first_stage(config: Config) -> Callable[[Job, State | None], Iterator[State]]:
     if not config.conscience:
         return online.train
-    from somcli.variants.competition import Conscience
+    from somcli.variants.sofm_c import Conscience
 
     return Conscience.train
 
@@ -114,7 +114,7 @@ def _check(config: Config) -> None:
         raise ConfigError("a conscience needs Euclidean distance and no mexican_hat; leave conscience unset")
 
 
-SOM_PSO = Algorithm(
+ALGORITHM = Algorithm(
     _plan,
     _train,
     defaults=REHEARSES

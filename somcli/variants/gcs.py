@@ -1,0 +1,83 @@
+"""gcs: the growing mesh, split where the wins are, and pruned until it falls apart into clusters."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from somcli.backends.base import Chunk
+from somcli.config import Config
+from somcli.formats.tables import Table
+from somcli.model import Model
+from somcli.training.job import Job
+from somcli.training.online import Scratch
+from somcli.training.rows import sample
+from somcli.variants import growing, simplices
+from somcli.variants.growing import Growth, Mesh
+
+JURY_ROWS = 2000  # the fewest that judge which units are weak
+JURY_ROWS_PER_UNIT = 40
+JURY_CELLS = 1 << 22
+
+
+class Pruning(Growth):
+    counts_wins = True
+
+    def reshape(self, mesh: Mesh, done: int) -> Mesh:
+        config, last = self.config, done == self.config.t_max
+        assert config.split_every and config.prune_every
+        if last or done % (config.split_every * config.prune_every) == 0:
+            return Mesh.of(self._pruned(mesh.scratch(), last), mesh.room)
+        return super().reshape(mesh, done)
+
+    @cached_property
+    def _jury(self) -> Chunk | None:
+        """Enough rows to tell the weak units, so that pruning costs no more as the table gets longer."""
+        size = max(JURY_ROWS, JURY_ROWS_PER_UNIT * self.config.units)
+        fits = size * len(self.job.columns) <= JURY_CELLS
+        return sample(self.job.rows, size, self.job.random("jury")) if fits else None
+
+    def _pruned(self, scratch: Scratch, last: bool) -> Scratch:
+        job, codebook = self.job, self.job.codebook(self.frame.leave(scratch["working"]))
+
+        def count(chunk: Chunk) -> np.ndarray:
+            winners = job.backend.nearest(chunk, codebook).units[:, 0]
+            return np.bincount(winners, chunk.weights, len(codebook.weights))
+
+        hits = job.rows.total(count) if last or self._jury is None else count(self._jury)
+        weak = hits < self.config.prune_below * hits.mean()
+        if job.earlier:  # the new rows cannot tell which units the old ones needed
+            weak[: len(job.earlier.weights)] = False
+        left = simplices.prune(scratch["simplices"], hits, weak)
+        if len(left) == len(scratch["simplices"]):
+            return scratch
+        kept, places = np.unique(left, return_inverse=True)
+        left = places.reshape(left.shape)
+        shape = {"simplices": left, "edges": simplices.edges_of(left)}
+        return {"working": scratch["working"][kept], "scores": scratch["scores"][kept], **shape}
+
+
+def _plan(config: Config, rows: int) -> Config:
+    config = growing.ALGORITHM.plan(config, rows)
+    # A search of a larger mesh costs more, and so comes less often.
+    return config.replace(prune_every=config.prune_every or max(10, config.units // 10))
+
+
+def _with_components(model: Model, job: Job, table: Table) -> Model:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    edges, units = model.layout.edges, len(model.weights)
+    count, pieces = connected_components(
+        coo_array((np.ones(len(edges)), edges.T), (units, units)), directed=False
+    )
+    return replace(model, clusters=pieces.astype(np.int64)).with_facts(components=int(count))
+
+
+ALGORITHM = replace(
+    growing.ALGORITHM,
+    plan=_plan,
+    train=Pruning.train,
+    defaults={**growing.ALGORITHM.defaults, "prune_every": None, "prune_below": 0.1},
+    finish=_with_components,
+)
