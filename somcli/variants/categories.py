@@ -8,15 +8,17 @@ import numpy as np
 
 from somcli.backends.base import Backend, Chunk
 from somcli.backends.cpu.compiler import inlined, kernel
-from somcli.backends.cpu.simd import item
+from somcli.backends.cpu.simd import WIDTH, bits, item, lesser, load, lowest_bit, spread, store
 from somcli.config import Config
 from somcli.formats.tables import to_arrow
 from somcli.formats.tables.arrays import strings
 from somcli.matching import Matched, Reader, Results
 from somcli.training.rows import by_owner
-from somcli.variants.lanes import single
+from somcli.variants.lanes import Lanes, single, to_lanes, weight_at
 
 ROUNDING = 1e-5  # by which float32 sums may miss the vigilance
+FEW = 16  # categories, which are quicker to compare than to screen
+WHOLE_BLOCK = -1 if WIDTH == 64 else (1 << WIDTH) - 1  # a bit for each lane
 CALL_WORK = 1_000_000_000  # a fraction of a second, so that Ctrl-C is heard
 
 
@@ -48,24 +50,25 @@ def present(
         count = len(categories)
         part = slice(first, first := first + min(1024, CALL_WORK // ((count + 1024) * inputs.shape[1]) + 1))
         room = np.concatenate([categories, inputs[part]]) if rule.commitment else categories
-        categories = room[: _present(inputs[part], room, count, rule, chosen[part], passed[part])]
+        lanes = to_lanes(categories, len(room))
+        categories = room[: _present(inputs[part], room, lanes, count, rule, chosen[part], passed[part])]
     return categories, chosen, passed
 
 
 @kernel(fastmath={"reassoc"})
-def _present(inputs: Any, categories: Any, count: int, rule: Resonance, chosen: Any, passed: Any) -> int:
+def _present(
+    inputs: Any, categories: Any, lanes: Lanes, count: int, rule: Resonance, chosen: Any, passed: Any
+) -> int:
+    """`lanes` is a second copy of the categories, for the screen."""
     width = inputs.shape[1]
     for row in range(len(inputs)):
         values = 0
         for k in range(width):
             values += inputs[row, k] == inputs[row, k]
         needed = (rule.vigilance - ROUNDING) * values / 2
-        best, top = 0, -1.0
-        for category in range(count):
-            overlap, size = _compare(inputs, row * width, categories, category * width)
-            rank = overlap / (rule.choice + size) + 2 * (overlap >= needed)  # any that passes beats the rest
-            if rank > top:
-                best, top = category, rank
+        best, top = _choose(inputs, row, categories, lanes, count, rule.choice, needed, count > FEW)
+        if top < 2 and count > FEW and not rule.commitment:  # a novel row still gets the best of all
+            best, top = _choose(inputs, row, categories, lanes, count, rule.choice, needed, False)
         passed[row] = top >= 2
         if rule.commitment:
             rate = rule.commitment
@@ -76,8 +79,45 @@ def _present(inputs: Any, categories: Any, count: int, rule: Resonance, chosen: 
             for k in range(width):
                 if inputs[row, k] < categories[best, k]:
                     categories[best, k] = rate * inputs[row, k] + (1 - rate) * categories[best, k]
+                store(lanes.weights, weight_at(lanes, best, k), categories[best, k])
         chosen[row] = best
     return count
+
+
+@inlined
+def _choose(
+    inputs: Any,
+    row: int,
+    categories: Any,
+    lanes: Lanes,
+    count: int,
+    choice: float,
+    needed: float,
+    screens: bool,
+) -> Any:
+    """The best category and its rank. The screen leaves out those that cannot pass."""
+    width, best, top = inputs.shape[1], 0, -1.0
+    for first in range(0, count, WIDTH):
+        hopeful = _screen(inputs, row, lanes, first, needed) if screens else WHOLE_BLOCK
+        while hopeful and first + lowest_bit(hopeful) < count:
+            category = first + lowest_bit(hopeful)
+            overlap, size = _compare(inputs, row * width, categories, category * width)
+            rank = overlap / (choice + size) + 2 * (overlap >= needed)  # any that passes beats the rest
+            if rank > top:
+                best, top = category, rank
+            hopeful &= hopeful - 1
+    return best, top
+
+
+@inlined
+def _screen(inputs: Any, row: int, lanes: Lanes, first: int, needed: float) -> int:
+    """A bit for each category of a block that may pass, allowing for sums in another order."""
+    width, overlaps = inputs.shape[1], spread(0, load(lanes.padding, 0, WIDTH))
+    for k in range(width):
+        x = item(inputs, row * width + k)
+        if x == x:
+            overlaps = overlaps + lesser(load(lanes.weights, first * width + k * WIDTH, WIDTH), x)
+    return bits(overlaps > needed - width * width * 2.0**-22)
 
 
 @inlined

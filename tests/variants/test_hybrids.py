@@ -11,6 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from variant_data import blobs, error, iris, runs, units, wine
 
 from somcli import SOM, DataError
+from somcli.variants.categories import ROUNDING, Resonance, coded, present
 
 
 @pytest.mark.parametrize(
@@ -83,6 +84,23 @@ def test_art_matches_its_formulas(commitment):
     keys = {"size": (1, 1), "vigilance": 0.8, "commitment": commitment, "epochs": 2}
     found = SOM(algorithm="som-art", **keys).fit(rows).model_.extras
     np.testing.assert_allclose(found["category_low"], low + np.array(categories)[:, :4] * span, atol=1e-5)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_each_row_gets_the_best_of_many_categories(gaps):
+    random = np.random.default_rng(0)
+    points = np.where(random.random((900, 8)) < gaps, np.nan, random.random((900, 8)))
+    inputs, rule = coded(points, points), Resonance(0.85, 0.001, 1.0)
+    categories = present(inputs[:600], inputs[:0], rule)[0]
+    _, chosen, passed = present(inputs, categories, rule._replace(commitment=0.0))
+
+    held = ~np.isnan(inputs)
+    overlaps = np.nansum(np.minimum(inputs[:, None], categories), axis=2, dtype=float)
+    passing = overlaps >= (0.85 - ROUNDING) * held.sum(axis=1, keepdims=True) / 2
+    ranks = overlaps / (0.001 + held @ categories.T.astype(float)) + 2 * passing
+    assert len(categories) > 128 and 0 < passed.sum() < 900
+    np.testing.assert_array_equal(passed, passing.any(axis=1))
+    np.testing.assert_allclose(ranks[np.arange(900), chosen], ranks.max(axis=1), atol=1e-6)
 
 
 def arcs(seed, count=100, kinds=("forth", "back")):
