@@ -27,7 +27,7 @@ class Brief:
 
 
 def make_brief(settings: Settings) -> Brief:
-    settings = settings.given()
+    settings = _without_found_size(settings.given())
     start = replace(settings, values={"init": settings.values.get("init")}).validate()
     if start.continues:
         brief = _continuing(settings, _load(start.init))
@@ -35,6 +35,14 @@ def make_brief(settings: Settings) -> Brief:
         brief = Brief(_defaults(settings.validate()).then(settings).validate())
     _check(brief.config)
     return brief
+
+
+def _without_found_size(settings: Settings) -> Settings:
+    """A saved configuration spells out every key. The size in rsom's is a result, and no request."""
+    values = settings.values
+    if values.get("algorithm") == "rsom" and values.keys() >= {*FIXED, *CARRIED} - {"dimension"}:
+        return replace(settings, values={**values, "size": None}).given()
+    return settings
 
 
 def _defaults(config: Config) -> Settings:
@@ -57,7 +65,8 @@ def _continuing(settings: Settings, earlier: Model) -> Brief:
     was = earlier.config
     config = Settings({"algorithm": was.algorithm} if was.is_variant else {}).then(settings).validate()
     rule = algorithm(config.algorithm)
-    if was.algorithm not in rule.continues if rule.continues else earlier.graph:
+    fits = was.algorithm in rule.continues if rule.continues else earlier.graph is None
+    if not fits:
         raise ConfigError(
             f"{config.algorithm} cannot go on from {config.init}, which has the shape that {was.algorithm} "
             f"gave it; use algorithm {was.algorithm}, or start afresh"
@@ -91,10 +100,8 @@ def _check(config: Config) -> None:
     settled = ("init", *FIXED) if config.continues else ()
     for key, reason in rule.refuses.items():
         if key not in settled and getattr(config, key) != getattr(usual, key):
-            inherited = f", and continue from a model with the default {key}" * (
-                key in CARRIED and bool(settled)
-            )
-            raise ConfigError(f"{name} {reason}; leave {key} unset{inherited}")
+            also = f", and continue from a model with the default {key}" if settled and key in CARRIED else ""
+            raise ConfigError(f"{name} {reason}; leave {key} unset{also}")
     rule.check(config)
     if config.neighborhood == "mexican_hat" and config.inhibition > SAFE_INHIBITION:
         log.warning("an inhibition above %g tends to leave units dead", SAFE_INHIBITION)

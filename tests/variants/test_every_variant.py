@@ -148,6 +148,15 @@ def test_a_saved_model_takes_in_a_new_class(name, tmp_path):
 
 
 @every_variant
+def test_a_loaded_model_can_be_fitted_again(name, tmp_path):
+    first, further = tmp_path / "first.npz", tmp_path / "further.npz"
+    for path, init, rows in ((first, None, kinds()[:120]), (further, first, kinds()[60:])):
+        som = SOM(**keys_of(name, init=init)).fit(rows)
+        som.save(path)
+        assert_same(somcli.load(path).fit(rows).model_, som.model_)
+
+
+@every_variant
 def test_gaps_and_row_weights_are_honoured(name):
     table = kinds()
     gappy = table.assign(a=table["a"].where(table.index % 4 > 0))
@@ -203,6 +212,7 @@ def test_the_defaults_learn_real_tables(name, file, label, real, cli):
         ({"algorithm": "growing", "prune_below": 0.5}, "use algorithm gcs"),
         ({"algorithm": "gcs", "size": "4x4"}, "finds its own size"),
         ({"algorithm": "rsom", "size": "4x1"}, "finds its own size"),
+        ({"algorithm": "rsom", "size": "4x1", "max_units": 9}, "finds its own size"),
         ({"algorithm": "gsom", "topology": "hexagonal"}, "shape of its own"),
         ({"algorithm": "gsom", "scale": "standard"}, "min-max"),
         ({"algorithm": "gsom", "spread_factor": 1}, "spread_factor: expected float < 1"),
