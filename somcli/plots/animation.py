@@ -96,7 +96,7 @@ class Animation:
     def _pictures(self, model: Model, stills: list[Still]) -> Iterator[Image.Image]:
         from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-        from somcli.plots.charts import Net, stride_name
+        from somcli.plots.charts import Net, step_or_epoch
         from somcli.plots.sheet import Sheet
 
         sheet = Sheet("Training", "", 4.8, 5.3)
@@ -118,7 +118,7 @@ class Animation:
 
         canvas, palette = FigureCanvasAgg(sheet), None
         for still in stills:
-            sheet.note.set_text(f"{stride_name(model)} {still.done:,} of {self._done:,}")
+            sheet.note.set_text(f"{step_or_epoch(model)} {still.done:,} of {self._done:,}")
             net.show(still.places, still.edges)
             for marks, places in ((line, still.pull), (row, still.pull[:1]), (winner, still.pull[1:])):
                 marks.set_data(*places.T)

@@ -19,7 +19,7 @@ def curve(subject: Subject) -> Sheet:
     )
     axes = sheet.place(0.9, 0, 5.1, 3.2)
     axes.plot(*model.curve.T, color=NET, marker="o" if len(model.curve) <= 30 else "", markersize=3.5)
-    axes.set(xlabel=f"{stride_name(model)}s done", ylabel=f"mean {model.config.metric} distance")
+    axes.set(xlabel=f"{step_or_epoch(model)}s done", ylabel=f"mean {model.config.metric} distance")
     axes.set_ylim(0, 1.08 * model.curve[:, 1].max() or 1)
     axes.xaxis.set_major_locator(whole_numbers(6))
     axes.xaxis.set_major_formatter("{x:,.0f}")
@@ -40,9 +40,8 @@ def net(subject: Subject) -> Sheet:
     return sheet
 
 
-def stride_name(model: Model) -> str:
-    """What training counts."""
-    return "epoch" if model.config.algorithm == "batch" else "step"
+def step_or_epoch(model: Model) -> str:
+    return "epoch" if model.config.algorithm in ("batch", "ts-som") else "step"
 
 
 class Net:

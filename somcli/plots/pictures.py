@@ -21,9 +21,18 @@ def draw(subject: Subject, kind: Kind) -> "Figure":
     if lack := subject.lack(kind):
         raise ConfigError(lack)
     with house_style():
-        from somcli.plots import charts, maps
+        from somcli.plots import charts, heat_maps, regions
 
-        return getattr(charts if kind in ("curve", "net") else maps, kind)(subject)
+        pictures = {
+            "umatrix": heat_maps.umatrix,
+            "components": heat_maps.components,
+            "hits": heat_maps.hits,
+            "labels": regions.labels,
+            "clusters": regions.clusters,
+            "curve": charts.curve,
+            "net": charts.net,
+        }
+        return pictures[kind](subject)
 
 
 def image_format(path: str | os.PathLike[str], given: str | None) -> str:

@@ -62,11 +62,9 @@ class Subject:
     def plane(self) -> Plane:
         if len(self.chosen) in (1, 2):
             return Plane(self.chosen)
-        weights = self.model.weights
-        spanning = (
-            weights if len(weights) > 2 or self.sample is None else self.sample
-        )  # two units span no plane
-        return Plane.through(spanning, self.model.codebook)
+        if len(self.model.weights) <= 2 and self.sample is not None:  # two units span no plane
+            return Plane.through(self.sample, self.model.codebook)
+        return Plane.through(self.model.weights, self.model.codebook)
 
     def lack(self, kind: str) -> str | None:
         """Why this picture cannot be drawn, and the fix."""

@@ -90,6 +90,14 @@ def test_every_kind_copes_with_the_smallest_maps(by_hand, units, features, keys)
         assert np.asarray(image.convert("L"))[135:].min() < 150  # something dark under the heading
 
 
+@pytest.mark.parametrize(
+    ("name", "counted"), [("online", "steps"), ("batch", "epochs"), ("ts-som", "epochs")]
+)
+def test_the_curve_says_what_training_counts(by_hand, name, counted):
+    model = by_hand(RANDOM[:2, :2], size=(2, 1), algorithm=name, curve=np.ones((3, 2)))
+    assert figure(model, "curve").axes[0].get_xlabel() == f"{counted} done"
+
+
 def test_borders_run_between_clusters(seed_map):
     first, second = seed_map.clusters[seed_map.layout.edges.T]
     assert len(collection(figure(seed_map, "clusters"), LineCollection).get_segments()) == sum(
