@@ -75,7 +75,7 @@ def main() -> None:
         with Image.open(arguments.image) as image:
             result, colours, quality = reduce(image, arguments.size)
         result.save(arguments.output)
-    except (OSError, ValueError, somcli.SomError) as error:
+    except (OSError, ValueError, Image.DecompressionBombError, somcli.SomError) as error:
         sys.exit(f"cannot turn {arguments.image} into {arguments.output}: {error}")
     print(f"{colours} colours, PSNR {quality:.1f} dB", file=sys.stderr)
 

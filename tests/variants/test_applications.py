@@ -92,3 +92,11 @@ def test_few_colours_and_transparency_are_kept(tmp_path):
     assert run("palette", tmp_path / "flag.png", tmp_path / "small.png").returncode == 0
     np.testing.assert_array_equal(np.asarray(Image.open(tmp_path / "small.png")), image)
     assert run("palette", tmp_path / "flag.png", tmp_path / "flag.png").returncode == 2
+
+
+def test_an_image_past_pillows_limit_is_refused_in_a_line(tmp_path, monkeypatch):
+    Image.fromarray(gradient()).save(tmp_path / "huge.png")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    monkeypatch.setattr(sys, "argv", ["palette.py", str(tmp_path / "huge.png"), str(tmp_path / "small.png")])
+    with pytest.raises(SystemExit, match="cannot turn"):
+        palette.main()
