@@ -76,17 +76,14 @@ class SequenceReader(Reader):
 
     def _judge(self, batches: list[Matched], sequences: Sequences) -> Iterator[tuple[Matched, Results]]:
         owners_by_batch = [sequences.of(matched) for matched in batches]
-        owners, units = (
-            np.concatenate(owners_by_batch),
-            np.concatenate([matched.units for matched in batches]),
-        )
+        owners = np.concatenate(owners_by_batch)
+        units = np.concatenate([matched.units for matched in batches])
         if sequences.column is None:  # rows with one winner have one verdict
             owners_by_batch, units = [units], np.unique(units)
             owners = units
-        judged = np.unique(owners[units >= 0])
-        odds = probabilities(
-            self.model.extras, trajectories(self.model, units[units >= 0], owners[units >= 0])
-        )
+        found = units >= 0
+        judged = np.unique(owners[found])
+        odds = probabilities(self.model.extras, trajectories(self.model, units[found], owners[found]))
         classes = self.model.extras["classes"].tolist()
         texts = [
             msgspec.json.encode(dict(zip(classes, row, strict=True))).decode()

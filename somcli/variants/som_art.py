@@ -37,7 +37,7 @@ def _finish(model: Model, job: Job, table: Table) -> Model:
         changed = 0
         for unit, rows in by_owner(job.backend.nearest(chunk, model.codebook).units[:, 0]):
             points, before = scaled(chunk.values[rows], box), by_unit[unit]
-            by_unit[unit] = present(coded(points, points), before, resonance(job.config, True))[0]
+            by_unit[unit] = present(coded(points, points), before, resonance(job.config, learns=True))[0]
             changed += not np.array_equal(before, by_unit[unit])
         if sum(map(len, by_unit.values())) > MAX_CATEGORIES:
             raise ConfigError(f"som-art is past the limit of {MAX_CATEGORIES:,} categories; lower vigilance")
@@ -57,11 +57,9 @@ def _finish(model: Model, job: Job, table: Table) -> Model:
         "category_high": box[0] + (1 - rest) * span,
     }
     model = replace(model, extras=extras).with_facts(categories=len(low))
-    return (
-        model
-        if model.labels is None
-        else _with_category_labels(model, job, _as_units(old) if old else job.earlier)
-    )
+    if model.labels is None:
+        return model
+    return _with_category_labels(model, job, _as_units(old) if old else job.earlier)
 
 
 def _as_units(model: Model) -> Model:

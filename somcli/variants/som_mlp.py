@@ -21,7 +21,8 @@ from somcli.variants.sequences import Sequences, trajectories
 
 RATE, MOMENTUM, WEIGHT_DECAY = 0.1, 0.9, 1e-4
 KEPT_PER_CLASS = 50  # paths in the model, with which a later run keeps the class in mind
-LAYERS = ("hidden_weights", "output_weights", "hidden_bias", "output_bias")
+LAYERS = ("hidden_weights", "output_weights", "hidden_bias", "output_bias")  # in scikit-learn's order
+OUTPUTS = ("output_weights", "output_bias")
 
 
 class Examples(NamedTuple):
@@ -43,7 +44,7 @@ def _finish(model: Model, job: Job, table: Table) -> Model:
             f"som-mlp needs two classes or more in column {job.config.label!r}; choose another --label"
         )
     inputs = trajectories(model, examples.units, examples.owners)
-    network = _train(job, inputs, targets, _first_network(job, classes, old))
+    network = _train_network(job, inputs, targets, _first_network(job, classes, old))
 
     shuffled = job.random("kept paths").permutation(len(targets))
     kept = np.concatenate(
@@ -84,10 +85,8 @@ def _read(model: Model, job: Job, table: Table) -> Examples:
 def _thinned(examples: Examples, points: int) -> np.ndarray:
     """Sequences by points: the winners at even steps in time."""
     lengths = np.bincount(examples.owners)[:, None]
-    frames = (
-        np.cumsum(lengths)[:, None] - lengths + np.rint((lengths - 1) * np.linspace(0, 1, points)).astype(int)
-    )
-    return examples.units[np.argsort(examples.owners, kind="stable")][frames]
+    firsts, times = np.cumsum(lengths)[:, None] - lengths, np.rint((lengths - 1) * np.linspace(0, 1, points))
+    return examples.units[np.argsort(examples.owners, kind="stable")][firsts + times.astype(int)]
 
 
 def _with_kept_paths(examples: Examples, old: Model, model: Model, job: Job) -> Examples:
@@ -111,12 +110,12 @@ def _first_network(job: Job, classes: np.ndarray, old: Model | None) -> dict[str
     if old and old.extras["hidden_weights"].shape == (inputs, hidden):
         _, places, known = np.intersect1d(classes, old.extras["classes"], return_indices=True)
         network |= {name: old.extras[name] for name in ("hidden_weights", "hidden_bias")}
-        for name in ("output_weights", "output_bias"):
+        for name in OUTPUTS:
             network[name][..., places] = old.extras[name][..., known]
     return network
 
 
-def _train(
+def _train_network(
     job: Job, inputs: np.ndarray, targets: np.ndarray, first: dict[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
     """Full-batch descent with momentum. For two classes scikit-learn has one output: their logits' gap."""
@@ -145,16 +144,14 @@ def _train(
         try:
             network.fit(inputs, targets)  # only to set it up, since it takes no starting weights
             for name, layer in zip(LAYERS, network.coefs_ + network.intercepts_, strict=True):
-                layer[...] = np.diff(first[name]) if binary and "output" in name else first[name]
+                layer[...] = np.diff(first[name]) if binary and name in OUTPUTS else first[name]
             network.set_params(max_iter=epochs).fit(inputs, targets)
         except UserWarning as warning:
             raise KeyboardInterrupt from warning
-    return {
-        name: (np.concatenate([-layer, layer], axis=-1) / 2 if binary and "output" in name else layer).astype(
-            float
-        )
-        for name, layer in zip(LAYERS, network.coefs_ + network.intercepts_, strict=True)
-    }
+    layers = dict(zip(LAYERS, network.coefs_ + network.intercepts_, strict=True))
+    for name in OUTPUTS if binary else ():
+        layers[name] = np.concatenate([-layers[name], layers[name]], axis=-1) / 2
+    return {name: layer.astype(float) for name, layer in layers.items()}
 
 
 def _check(config: Config) -> None:
