@@ -1,0 +1,131 @@
+"""How well clusters and outliers are found: python benchmarks/accuracy.py FOLDER
+
+The public tables are read in place from FOLDER. docs/clusters.md names their files and their authors.
+"""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from report import Report
+from sklearn.metrics import adjusted_rand_score
+from workloads import clusters
+
+import somcli
+
+SEEDS = range(10, 20)  # the clustering constants were chosen on others
+FCPS = ("Hepta", "Chainlink", "Lsun", "TwoDiamonds", "Target", "GolfBall")
+BATCH = {"algorithm": "batch"}
+MAPS = [
+    {},
+    BATCH | {"init": "sample"},
+    {"size": (20, 20)},
+    BATCH | {"size": (20, 20), "topology": "hexagonal", "init": "random"},
+    BATCH | {"size": (40, 40), "init": "sample"},
+]
+TRAININGS = [
+    *[("default", rows, {}) for rows in (100, 300, 1000)],
+    *[("batch", rows, BATCH) for rows in (300, 3000)],
+    ("20x20", 300, {"size": (20, 20)}),
+    ("20x20 batch", 300, BATCH | {"size": (20, 20)}),
+    *[(f"`{metric}` metric", 300, {"metric": metric}) for metric in ("manhattan", "chebyshev", "cosine")],
+]
+HELD_OUT = 3000  # rows, at most
+
+Labelled = tuple[np.ndarray, np.ndarray]
+
+
+def penguins(folder: Path) -> Labelled:
+    table = pd.read_csv(folder / "tabular/penguins.csv").dropna(subset="bill_length_mm")
+    return table.filter(regex="_(mm|g)$").to_numpy(), table["species"].to_numpy()
+
+
+def labelled_tables(folder: Path) -> dict[str, Labelled]:
+    def fcps(file: str) -> np.ndarray:
+        return np.loadtxt(folder / "fcps" / file, comments=["%", "#"], encoding="latin-1")[:, 1:]
+
+    iris = pd.read_csv(folder / "tabular/iris.data", header=None)
+    tables = {name: (fcps(f"{name}.lrn"), fcps(f"{name}.cls")[:, 0]) for name in FCPS}
+    return tables | {"penguins": penguins(folder), "iris": (iris.iloc[:, :4].to_numpy(), iris[4].to_numpy())}
+
+
+def unlabelled_tables(folder: Path) -> list[np.ndarray]:
+    random, rows = np.random.default_rng(0), 2 * HELD_OUT
+    return [
+        *(random.normal(size=(rows, features)) for features in (2, 10, 60)),
+        random.random((rows, 5)),
+        random.standard_t(3, (rows, 8)),
+        clusters(random, rows, 20, count=6),
+        np.where(random.random((rows, 10)) < 0.15, np.nan, random.normal(size=(rows, 10))),
+        pd.read_csv(folder / "tabular/winequality-red.csv", sep=";").to_numpy()[:, :-1],
+        pd.read_csv(folder / "tabular/letter-recognition.data", header=None).iloc[:, 1:].to_numpy(float),
+        pd.read_csv(folder / "tabular/ionosphere.csv", header=None).iloc[:, :-1].to_numpy(),
+        penguins(folder)[0],
+    ]
+
+
+def rand_index(som: somcli.SOM, table: Labelled, method: str = "connectivity") -> float:
+    rows, classes = table
+    return adjusted_rand_score(classes, som.cluster(len(set(classes)), method)[som.predict(rows)])
+
+
+def indexes(maps: list[list[somcli.SOM]], table: Labelled) -> list[str]:
+    ours = np.array([[rand_index(som, table) for som in soms] for soms in maps])
+    others = np.mean(
+        [[rand_index(som, table, method) for method in ("ward", "kmeans")] for som in maps[0]], 0
+    )
+    return [f"{ours[0].mean():.2f}", f"{ours.mean():.2f}, {ours.min():.2f}", *(f"{x:.2f}" for x in others)]
+
+
+def clustering(tables: dict[str, Labelled]) -> None:
+    report = Report(
+        "data", "classes", "connectivity", "five maps", "Ward", "k-means", "suggested k", "warned"
+    )
+    for name, table in tables.items():
+        rows, k = table[0], len(set(table[1]))
+        maps = [[somcli.SOM(seed=seed, **keys).fit(rows) for seed in SEEDS] for keys in MAPS]
+        with patch("somcli.errors.log.warning") as warning:
+            counts = pd.Series([som.cluster().max() + 1 for som in maps[0]]).value_counts()
+        suggested = f"{counts.index[0]} ({counts.iloc[0]} of {len(SEEDS)})"
+        report.row(name, k, *(indexes(maps, table) if k > 1 else [""] * 4), suggested, warning.call_count)
+
+
+def flagged(table: np.ndarray, count: int, keys: dict, seed: int) -> list[float]:
+    """Percentages of held-out rows: at 0.05, at 0.01, and beyond the training rows' own 95th percentile."""
+    rows, count = np.random.default_rng(seed).permutation(table), min(count, 2 * len(table) // 3)
+    som = somcli.SOM(seed=seed, **keys).fit(rows[:count])
+    results = [som.classify(rows[count:][:HELD_OUT], outliers=share).to_pandas() for share in (0.05, 0.01)]
+    limit = np.quantile(som.classify(rows[:count])["bmu_distance"], 0.95)
+    flags = [*(result["bmu_outlier"] for result in results), results[0]["bmu_distance"] > limit]
+    return [100 * flag.mean() for flag in flags]
+
+
+def outliers(tables: list[np.ndarray]) -> None:
+    report = Report(
+        "training", "rows", "`--outliers 0.05`", "`--outliers 0.01`", "uncorrected 95th percentile"
+    )
+    for name, count, keys in TRAININGS:
+        shares = np.mean([[flagged(table, count, keys, seed) for table in tables] for seed in SEEDS], axis=0)
+        cells = (f"{share.mean():.1f} ({share.min():.1f} to {share.max():.1f})" for share in shares.T[:2])
+        report.row(name, f"{count:,}", *cells, f"{shares[:, 2].mean():.0f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="of the public tables")
+    folder = parser.parse_args().folder
+    logging.getLogger("somcli").setLevel(logging.ERROR)
+    try:
+        labelled, unlabelled = labelled_tables(folder), unlabelled_tables(folder)
+    except OSError as error:
+        sys.exit(f"cannot read a public table: {error}")
+    clustering(labelled)
+    outliers(unlabelled)
+
+
+if __name__ == "__main__":
+    main()
