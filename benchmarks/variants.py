@@ -1,4 +1,7 @@
-"""The variants against their targets: python benchmarks/variants.py {speed,descent,quality,tours FOLDER}"""
+"""The variants against their targets.
+
+python benchmarks/variants.py {speed,descent,agreement,quality,tours FOLDER}
+"""
 
 import argparse
 import logging
@@ -6,6 +9,8 @@ import runpy
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -26,6 +31,8 @@ TSP = Path(__file__).parents[1] / "examples" / "tsp.py"
 LATTICES = ("sofm-cv", "sofm-c", "esom", "tasom", "dsom")
 GROWING = ("growing", "gcs", "gsom", "sconn", "tgsom")
 STAGED = ("ts-som", "rsom", "som-pso", "som-art", "som-mlp")
+SEARCHES = ("descent", "exact")
+EIGHT_BY_EIGHT = {"size": (8, 8), "delta": {"end": 0.5}}
 STEP_RATIO, DESCENT_RATIO = 4, 10
 WORST_TOUR, MEAN_TOUR, TOUR_SECONDS = 0.12, 0.06, 5
 SEEDS = range(5)
@@ -111,13 +118,9 @@ def descent(arguments: argparse.Namespace) -> Report:
     """On rows that training did not see. The exact search prunes with a ball tree, unless told not to."""
     rows, new = np.split(medium(2 * arguments.rows), 2)
     keys = {"algorithm": "ts-som", "size": (128, 128), "device": "cpu"}
-    tree, exact = (somcli.SOM(search=search, **keys).fit(rows) for search in ("descent", "exact"))
-    agreement = f"{np.mean(tree.predict(new) == exact.predict(new)):.1%}"
-    farther = f"{tree.score(new) / exact.score(new) - 1:+.1%}"
+    tree, exact = (somcli.SOM(search=search, **keys).fit(rows) for search in SEARCHES)
     ours = seconds(lambda: tree.predict(new))
-    report = Report(
-        "ts-som 128x128 against", "its s", "descent, s", "ratio", "same unit", "quantization error"
-    )
+    report = Report("ts-som 128x128 against", "its s", "descent, s", "ratio")
     with patch("somcli.backends.cpu.TREE_ROWS", np.inf):
         scanning = somcli.SOM(search="exact", **keys).fit(rows)
         full = seconds(lambda: scanning.predict(new))
@@ -126,7 +129,20 @@ def descent(arguments: argparse.Namespace) -> Report:
         ("full scan", full, full >= DESCENT_RATIO * ours),
         ("pruned search", pruned, None),
     ):
-        report.row(name, f"{theirs:.3f}", f"{ours:.3f}", f"{theirs / ours:.1f}", agreement, farther, met=met)
+        report.row(name, f"{theirs:.3f}", f"{ours:.3f}", f"{theirs / ours:.1f}", met=met)
+    return report
+
+
+def agreement(arguments: argparse.Namespace) -> Report:
+    """How often ts-som's descent finds the nearest unit."""
+    square = np.random.default_rng(0).random((2 * arguments.rows, 2))
+    tables = {"a uniform square": square, "24 clusters in 32 features": medium(2 * arguments.rows)}
+    report = Report("data", "size", "on training rows", "on new rows", "their quantization error")
+    for (name, table), size in product(tables.items(), ("16x16", "128x128")):
+        rows, new = np.split(table, 2)
+        tree, exact = (somcli.SOM(algorithm="ts-som", size=size, search=way).fit(rows) for way in SEARCHES)
+        shares = (f"{np.mean(tree.predict(part) == exact.predict(part)):.1%}" for part in (rows, new))
+        report.row(name, size, *shares, f"{tree.score(new) / exact.score(new) - 1:+.1%}")
     return report
 
 
@@ -138,30 +154,40 @@ def measures(rows: np.ndarray, som: somcli.SOM) -> list[float]:
     return [units, distances.min(axis=1).mean(), breaks, units - len(set(first))]
 
 
+def beside_plain(rows: np.ndarray, keys: dict) -> np.ndarray:
+    """The median measures of a variant, and of the plain map of its size."""
+    ours, plain = [], []
+    for seed in SEEDS:
+        som = somcli.SOM(seed=seed, **keys).fit(rows)
+        size = som.model_.config.size or nearly_square(len(som.weights_))
+        ours.append(measures(rows, som))
+        plain.append(measures(rows, somcli.SOM(seed=seed, **EIGHT_BY_EIGHT | {"size": size}).fit(rows)))
+    return np.median([ours, plain], axis=1)
+
+
 def quality(arguments: argparse.Namespace) -> Report:
-    blobs = np.tile([[-1, -1], [1, -1], [-1, 1], [1, 1]], (250, 1)) + np.random.default_rng(0).normal(
-        0, 0.1, (1000, 2)
-    )
-    tables = {"blobs": blobs, "wine": datasets.load_wine().data, "digits": datasets.load_digits().data}
-    lattice = {"size": (8, 8), "delta": {"end": 0.5}}
-    jobs: dict[str, dict] = {name: {"algorithm": name, **lattice} for name in LATTICES}
+    """Each cell is for blobs, wine and digits. The variants' rows are changes from the plain map."""
+    corners = np.tile([[-1, -1], [1, -1], [-1, 1], [1, 1]], (250, 1))
+    blobs = corners + np.random.default_rng(0).normal(0, 0.1, corners.shape)
+    tables = [standardized(rows) for rows in (blobs, datasets.load_wine().data, datasets.load_digits().data)]
+    jobs: dict[str, dict] = {name: {"algorithm": name, **EIGHT_BY_EIGHT} for name in LATTICES}
     jobs |= {name: {"algorithm": name} for name in (*GROWING, "ts-som", "rsom", "som-pso")}
     jobs["tasom"]["delta"], jobs["ts-som"]["size"] = None, (8, 8)
     jobs["Mexican hat"] = {"size": (8, 8), "neighborhood": "mexican_hat"}
-    jobs["1/t, practical"] = lattice | {"epsilon": {"start": 0.5, "end": 0.5 / 101, "decay": "inverse"}}
-    for title, table in tables.items():
-        rows = standardized(table)
-        report = Report(title, "units", "QE", "plain QE", "TE", "plain TE", "dead", "plain dead")
-        for name, keys in jobs.items():
-            ours, plain = [], []
-            for seed in SEEDS:
-                som = somcli.SOM(seed=seed, **keys).fit(rows)
-                size = som.model_.config.size or nearly_square(len(som.weights_))
-                ours.append(measures(rows, som))
-                plain.append(measures(rows, somcli.SOM(seed=seed, **lattice | {"size": size}).fit(rows)))
-            (units, qe, te, dead), (_, plain_qe, plain_te, plain_dead) = np.median([ours, plain], axis=1)
-            errors = f"{qe:.3f}", f"{plain_qe:.3f}", f"{te:.2f}", f"{plain_te:.2f}"
-            report.row(name, int(units), *errors, int(dead), int(plain_dead))
+    jobs["1/t, practical"] = EIGHT_BY_EIGHT | {
+        "epsilon": {"start": 0.5, "end": 0.5 / 101, "decay": "inverse"}
+    }
+    report = Report("algorithm", "units", "quantization error", "topographic error", "dead units")
+
+    def row(name: str, columns: Iterable[np.ndarray], *forms: str) -> None:
+        cells = zip(columns, forms, strict=True)
+        report.row(name, *(" / ".join(format(value, form) for value in values) for values, form in cells))
+
+    plain = np.array([beside_plain(rows, EIGHT_BY_EIGHT)[1] for rows in tables]).T
+    row("the plain map", plain, ".0f", ".3f", ".2f", ".0f")
+    for name, keys in jobs.items():
+        ours, plain = np.stack([beside_plain(rows, keys) for rows in tables], axis=2)
+        row(name, [ours[0], ours[1] / plain[1] - 1, *(ours - plain)[2:]], ".0f", "+z.0%", "+z.2f", "+.0f")
     return report
 
 
@@ -194,7 +220,7 @@ def tours(arguments: argparse.Namespace) -> Report:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, descent, quality, tours)}
+    parts = {part.__name__: part for part in (speed, descent, agreement, quality, tours)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(), help="of TSPLIB files, for tours")

@@ -1,4 +1,4 @@
-# Kohonen's online rule, with every key of the plain map. Use it with: somcli train data.csv -c configs/online.yaml
+# Kohonen's online rule, with the plain map's main keys. Use it with: somcli train data.csv -c configs/online.yaml
 # A key left out takes its default. Flags, and then --set, override this file.
 
 size: 20x20                 # columns x rows; by default about 5 * sqrt(rows) units
