@@ -44,7 +44,7 @@ def assert_same_fit(found, expected, tolerance):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"neighborhood": "mexican_hat"},
+        {"neighborhood": "mexican_hat", "inhibition": 0.2, "delta": {"start": 2, "end": 2}},
         {"neighborhood": "gaussian", "lattice_distance": "euclidean", "sampling": 5},
         {"neighborhood": "gaussian", "lattice_distance": "euclidean", "wrap": True},
         {"topology": "hexagonal", "size": "9x12", "wrap": True, "delta": {"start": 3, "end": 1}},

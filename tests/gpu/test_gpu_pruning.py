@@ -49,6 +49,12 @@ def test_the_second_best_is_found_when_the_last_ball_holds_one_unit(gpu, monkeyp
     assert_like_numpy(gpu, np.array([[1001.0]]), Codebook(weights, np.zeros(1), np.ones(1), "euclidean"))
 
 
+def test_each_row_keeps_its_own_reach_through_the_sorting(gpu, monkeypatch):
+    monkeypatch.setattr(pruning, "suits", lambda *given: True)
+    rows = np.repeat([[900.0], [31]], 128, axis=0)  # far from the last ball, then at the first one's centre
+    assert_like_numpy(gpu, rows, Codebook(np.arange(192.0)[:, None], np.zeros(1), np.ones(1), "euclidean"))
+
+
 @pytest.mark.parametrize(("k_x", "k_y"), [(16, 24), (27, 30), (300, 1), (1, 300)])
 def test_tiles_are_patches(k_x, k_y):
     order = pruning.patch_order(k_x * k_y, k_x)
