@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from somcli.backends import cpu
-from somcli.backends.base import Chunk, Codebook
+from somcli.backends.base import Chunk, Codebook, Steps
 from somcli.backends.cuda import pruning
+from somcli.lattice import Lattice
 
 
 def unscaled(weights, metric="euclidean"):
@@ -125,6 +126,19 @@ def test_the_zero_vector_is_at_a_right_angle_to_everything(backend):
     )
     assert units[:, 0].tolist() == [0, 2, 1]
     np.testing.assert_allclose(distances, [1, 1 - 0.1 / np.hypot(0.1, 1), 1])
+
+
+@pytest.mark.parametrize("side", [1, -1], ids=["with", "against"])
+def test_along_one_feature_all_angles_tie(backend, side):
+    random = np.random.default_rng(5)
+    weights, rows = random.uniform(1, 9, (70, 3)), np.full((40, 3), np.nan)
+    rows[:, 1] = side * random.uniform(1, 9, 40)
+    units, distances = backend.nearest(Chunk(rows), unscaled(weights, "cosine"), 2)
+    assert units.tolist() == 40 * [[0, 1]]
+    assert distances.tolist() == 40 * [1 - side]
+    steps = Steps(rows, np.full((40, 1), 0.002), Lattice(10, 7), "cosine", np.zeros((2, 3)))
+    moved = abs(backend.online(weights, steps)[0] - weights).max(axis=1) > 1e-4
+    assert np.flatnonzero(moved).tolist() == [0]
 
 
 def test_the_tree_skips_most_of_a_smooth_map():

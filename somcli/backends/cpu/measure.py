@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from somcli.backends.cpu.compiler import inlined
-from somcli.backends.cpu.scores import COSINE, grow, inverse_length
+from somcli.backends.cpu.scores import COSINE, cosine_score, grow, inverse_length
 from somcli.backends.cpu.screen import allowance
 from somcli.backends.cpu.simd import (
     WIDTH,
@@ -99,16 +99,17 @@ def _difference(value: float, w: Any, gaps: bool) -> Any:
 @inlined
 def _chord(points: Any, first: int, tile: Any, lane: int) -> Any:
     squares = score = spread(0, load(points, first, LEAF))
-    pointing = False
+    pointing, present = False, 0
     for feature in range(len(tile)):
-        x = spread(item(tile, feature * PITCH + lane), score)
+        value = item(tile, feature * PITCH + lane)
+        x = spread(value, score)
         squares = grow(COSINE, squares, where(x == x, load(points, first + feature * LEAF, LEAF), 0))
-        pointing |= abs(item(tile, feature * PITCH + lane)) > 0
+        pointing, present = pointing | (abs(value) > 0), present + (value == value)
     shrink = inverse_length(squares)
     for feature in range(len(tile)):
         direction = load(points, first + feature * LEAF, LEAF) * shrink
         score = grow(COSINE, score, _difference(item(tile, feature * PITCH + lane), direction, True))
-    return where(squares < np.inf, where(squares > (0 if pointing else np.inf), score, 2), np.inf)
+    return where(squares < np.inf, cosine_score(score, squares, pointing, present), np.inf)
 
 
 @inlined

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from somcli.backends.cpu.compiler import inlined
 from somcli.backends.cpu.simd import absolute, greater, root, spread, where
 from somcli.metrics import Metric
@@ -34,3 +36,14 @@ def distance(metric: int, score: Any) -> Any:
 def inverse_length(squares: Any) -> Any:
     """What scales a vector to length 1, or 0 for the zero vector."""
     return where(squares > 0, spread(1, squares) / root(squares), 0)
+
+
+@inlined
+def cosine_score(chord: Any, squares: Any, pointing: bool, present: int) -> Any:
+    """A squared chord, given the unit's squared length and what the row has.
+
+    Along a single feature every unit points with the row or against it, and rounding must not break the tie.
+    """
+    if present == 1:
+        chord = where(chord < 2, spread(0, chord), 4)
+    return where(squares > (0 if pointing else np.inf), chord, 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from somcli.backends.base import Steps
 from somcli.backends.cpu.compiler import inlined, kernel
-from somcli.backends.cpu.scores import CODES, COSINE, grow, inverse_length
+from somcli.backends.cpu.scores import CODES, COSINE, cosine_score, grow, inverse_length
 from somcli.backends.cpu.simd import (
     WIDTH,
     aligned,
@@ -60,9 +60,8 @@ def run_steps(weights: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray
     scores = np.empty(len(rows), dtype=np.float32)
     reach = Reach(lattice.levels, columns, lines, lattice.closed)
     _steps_kernel(steps.metric)(state, rows, probes, rates, reach, bool(rates.min() < 0), scores)
-    return by_block.transpose(0, 2, 1).astype(np.float64, order="C").reshape(-1, features)[
-        :units
-    ], scores.astype(float)
+    by_unit = by_block.transpose(0, 2, 1).astype(np.float64, order="C").reshape(-1, features)
+    return by_unit[:units], scores.astype(float)
 
 
 @cache
@@ -98,20 +97,20 @@ def _score(metric: int, state: Map, block: int, probes: Any, row: int) -> Any:
     features = probes.shape[1]
     first = block * features * WIDTH
     score = padding = load(state.padding, block * WIDTH, WIDTH)
-    squares, pointing = spread(0, score), False
+    squares, pointing, present = spread(0, score), False, 0
     if metric == COSINE:
         for feature in range(features):
             x = item(probes, row + feature)
             if x == x:
                 squares = grow(metric, squares, load(state.weights, first + feature * WIDTH, WIDTH))
-                pointing |= x != 0
+                pointing, present = pointing | (x != 0), present + 1
         shrink = inverse_length(squares)
     for feature in range(features):
         x = item(probes, row + feature)
         if x == x:
             w = load(state.weights, first + feature * WIDTH, WIDTH)
             score = grow(metric, score, (w * shrink if metric == COSINE else w) - x)
-    return where(squares > (0 if pointing else np.inf), score, padding + 2) if metric == COSINE else score
+    return cosine_score(score, squares, pointing, present) + padding if metric == COSINE else score
 
 
 @inlined
