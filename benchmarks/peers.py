@@ -1,10 +1,9 @@
-"""somcli beside its peers, in one run: python benchmarks/peers.py [--device cuda] [WORKLOAD ...]"""
+"""somcli beside its peers, in one run: python benchmarks/peers.py [WORKLOAD ...]"""
 
 import argparse
 import contextlib
 import io
 import os
-import sys
 from pathlib import Path
 
 # These slow the peers, and NumPy reads them on import.
@@ -14,11 +13,10 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 import fastersom
 import numpy as np
 import yaml
-from report import Report, seconds
-from workloads import TUNED, WORKLOADS
+from report import Report, seconds, spelled
+from workloads import TUNED, WORKLOADS, product_and_argmin, same_rule
 
 import somcli
-from somcli.backends import open_backend
 
 # The least acceptable ratio and the one aimed for, on narrow, medium and wide.
 TARGETS = {
@@ -32,26 +30,13 @@ LIKE = {"narrow": 0, "odd-5": 0, "medium": 1, "odd-21": 1, "wide": 2, "odd-147":
 FAST = yaml.safe_load((Path(__file__).parents[1] / "configs" / "fast.yaml").read_text())
 
 
-def same_rule(size: tuple[int, int], **keys: object) -> somcli.SOM:
-    """fastersom's default rule, in our keys."""
-    delta = {"start": min(size) / 4, "end": min(size) / 32}
-    rule = {"neighborhood": "gaussian", "lattice_distance": "euclidean", "delta": delta}
-    return somcli.SOM(size=size, algorithm="batch", epochs=10, scale="none", **rule | keys)
-
-
 def first_predict(som: somcli.SOM, rows: np.ndarray) -> np.ndarray:
     """Without what an earlier call has worked out about the map."""
     vars(som.model_).pop("codebook", None)
     return som.predict(rows)
 
 
-def product_and_argmin(rows: np.ndarray, weights: np.ndarray, block: int = 512) -> np.ndarray:
-    half_norms, columns = (weights**2).sum(axis=1) / 2, weights.T.copy()
-    starts = range(0, len(rows), block)
-    return np.concatenate([(half_norms - rows[at : at + block] @ columns).argmin(axis=1) for at in starts])
-
-
-def on_cpu(rows: np.ndarray, size: tuple[int, int]):
+def jobs(rows: np.ndarray, size: tuple[int, int]):
     """Yields each job with our time, the peer's name and time, and whether the results are comparable."""
     import faiss
     import numbasom
@@ -86,48 +71,20 @@ def on_cpu(rows: np.ndarray, size: tuple[int, int]):
     yield "as good a map", our_fit, name, peer_fit, ratio <= 1.02 and gap <= 0.03
 
 
-def on_gpu(rows: np.ndarray, size: tuple[int, int]):
-    import gpu
-
-    return gpu.jobs(rows, size, same_rule(size, device="cuda"))
-
-
-def spelled(time: float) -> str:
-    return f"{time * 1e6:.3g} µs" if time < 1e-3 else f"{time:.3g} s"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(TUNED), help=f"any of {', '.join(WORKLOADS)}")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    gpu = arguments.device == "cuda"
-    if gpu:
-        try:
-            open_backend("cuda")
-        except somcli.DeviceError as error:
-            sys.exit(f"no GPU to time: {error}")
 
     report = Report("workload", "job", "somcli", "peer", "peer's time", "ratio", "floor", "target")
     for name in arguments.workloads:
         workload = WORKLOADS[name]
-        for job, ours, peer, theirs, comparable in (on_gpu if gpu else on_cpu)(
-            workload.rows(arguments.seed), workload.size
-        ):
-            floor, target = (None, 2) if gpu or name == "noise" else TARGETS[job][LIKE[name]]
+        for job, ours, peer, theirs, comparable in jobs(workload.rows(arguments.seed), workload.size):
+            floor, target = (None, 2) if name == "noise" else TARGETS[job][LIKE[name]]
             floor = floor if name in TUNED else None
-            cells = (
-                name,
-                job,
-                spelled(ours),
-                peer,
-                spelled(theirs),
-                f"{theirs / ours:.1f}",
-                floor or "",
-                target,
-            )
-            report.row(*cells, met=comparable and theirs / ours >= target)
+            times = spelled(ours), peer, spelled(theirs), f"{theirs / ours:.1f}"
+            report.row(name, job, *times, floor or "", target, met=comparable and theirs / ours >= target)
     report.finish()
 
 

@@ -21,6 +21,10 @@ def seconds(call: Callable[[], object], budget: float = 3.0) -> float:
     return min(times)
 
 
+def spelled(time: float) -> str:
+    return f"{time * 1e6:.3g} µs" if time < 1e-3 else f"{time:.3g} s"
+
+
 class Usage(NamedTuple):
     seconds: float
     peak_mb: float

@@ -1,9 +1,11 @@
-"""The tables that the benchmarks run on, all standardized and float32."""
+"""The tables that the benchmarks run on, all standardized and float32, and the jobs that they share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+
+import somcli
 
 
 @dataclass(frozen=True)
@@ -47,3 +49,17 @@ UNTUNED = {
     "noise": Workload((32, 32), lambda random: random.normal(size=(500_000, 32))),
 }
 WORKLOADS = TUNED | UNTUNED
+LARGE = {"large": Workload((200, 200), lambda random: clusters(random, 5_000_000, 60))}  # for a GPU
+
+
+def same_rule(size: tuple[int, int], **keys: object) -> somcli.SOM:
+    """fastersom's default rule, in our keys."""
+    delta = {"start": min(size) / 4, "end": min(size) / 32}
+    rule = {"neighborhood": "gaussian", "lattice_distance": "euclidean", "delta": delta}
+    return somcli.SOM(size=size, algorithm="batch", epochs=10, scale="none", **rule | keys)
+
+
+def product_and_argmin(rows: np.ndarray, weights: np.ndarray, block: int = 512) -> np.ndarray:
+    half_norms, columns = (weights**2).sum(axis=1) / 2, np.ascontiguousarray(weights.T, like=weights)
+    starts = range(0, len(rows), block)
+    return np.concatenate([(half_norms - rows[at : at + block] @ columns).argmin(axis=1) for at in starts])

@@ -19,6 +19,7 @@ FUNCTIONS = {
 METHODS = {
     "all": ["axis"],
     "any": [],
+    "argmin": ["axis"],
     "astype": ["order", "copy"],
     "max": [],
     "min": [],
