@@ -15,7 +15,6 @@ from somcli.analysis.labels import with_labels
 from somcli.analysis.outliers import distance_quantiles
 from somcli.analysis.tally import Tally, count_pairs
 from somcli.backends import Work
-from somcli.backends.base import Accelerator
 from somcli.config import Config
 from somcli.errors import ConfigError, DataError, SomError, log
 from somcli.features import FLOAT32_MAX, Features, surely_in_range
@@ -153,6 +152,6 @@ def _finish(job: Job, state: State) -> Model:
 
 
 def _tally(job: Job, model: Model) -> Tally:
-    if isinstance(job.backend, Accelerator) and not job.config.is_variant:
-        return reduce(operator.add, (Tally.of_span(span, model, job.backend) for span in job.spans))
+    if job.accelerator:
+        return reduce(operator.add, (Tally.of_span(span, model, job.accelerator) for span in job.spans))
     return job.rows.total(partial(Tally.of, model=model, backend=job.backend))

@@ -74,7 +74,9 @@ def _column_moments(chunk: Chunk, part: slice) -> np.ndarray:
     columns = chunk.values[:, part].T.astype(np.float64, order="C")
     low, high = extremes(columns, axis=1)
     present = ~np.isnan(columns)
-    weights = present * (1.0 if chunk.weights is None else np.asarray(chunk.weights, like=columns))
+    weights = present.astype(np.float64)
+    if chunk.weights is not None:
+        weights = weights * np.asarray(chunk.weights, like=columns)
     columns = np.where(present, columns, 0)
     count = weights.sum(axis=1)
     mean = (weights * columns).sum(axis=1) / np.where(count > 0, count, 1)

@@ -116,7 +116,7 @@ def test_one_seed_gives_one_map_on_any_thread_count(algorithm):
 def test_the_length_of_a_run_changes_nothing(monkeypatch):
     keys = {"size": "9x9", "t_max": 3000, "neighborhood": "gaussian", "device": "cpu"}
     whole = SOM(**keys).fit(ROWS).weights_
-    monkeypatch.setattr(online, "RUN_STEPS", 37)
+    monkeypatch.setattr(online, "ON_CPU", online.ON_CPU._replace(steps=37))
     np.testing.assert_array_equal(SOM(**keys).fit(ROWS).weights_, whole)
 
 

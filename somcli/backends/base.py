@@ -61,7 +61,7 @@ class Span:
 
     read: Callable[[], Iterable[Chunk]]
     rows: int
-    blank: Chunk  # shows the width, the precision and the place of the rows, and whether they have weights
+    pattern: Chunk  # has the width, the precision and the place of the rows, and weights if they do
     has_gaps: bool
 
     @classmethod

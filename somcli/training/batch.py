@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from somcli.backends.base import NO_WEIGHT, Accelerator, BatchMap, Chunk
+from somcli.backends.base import NO_WEIGHT, BatchMap, Chunk
 from somcli.config import Config
 from somcli.training.defaults import plan_lattice
 from somcli.training.init import initial_weights
@@ -40,8 +40,8 @@ def train(job: Job, state: State | None) -> Iterator[State]:
 
 
 def _learner(job: Job, weights: np.ndarray) -> BatchMap:
-    if isinstance(job.backend, Accelerator) and len(weights) * weights.size <= DIRECT_SMOOTHING:
-        return job.backend.batch_map(job.spans, job.codebook(weights), job.lattice, job.origin)
+    if job.accelerator and len(weights) * weights.size <= DIRECT_SMOOTHING:
+        return job.accelerator.batch_map(job.spans, job.codebook(weights), job.lattice, job.origin)
     return _HostMap(job, weights)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from somcli.backends.base import Backend, Chunk, Codebook, Span
+from somcli.backends.base import Accelerator, Backend, Chunk, Codebook, Span
 from somcli.config import Config
 from somcli.formats.tables import Table
 from somcli.graph import Graph
@@ -49,6 +49,12 @@ class Job:
     @cached_property
     def lattice(self) -> Lattice:
         return self.config.lattice()
+
+    @cached_property
+    def accelerator(self) -> Accelerator | None:
+        """The backend, if it is one and takes all the heavy work. Variants do much of theirs on the host."""
+        backend = self.backend
+        return backend if isinstance(backend, Accelerator) and not self.config.is_variant else None
 
     @cached_property
     def spans(self) -> list[Span]:

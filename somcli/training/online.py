@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,22 @@ from somcli.training.rows import LocalRows
 
 STEPS_PER_UNIT = 500
 CURVE_POINTS = 100
-RUN_STEPS = 8192
-RUN_WORK = 2_000_000_000  # weights visited in a run: a fraction of a second, so that Ctrl-C is heard
-RUN_RATES = 1 << 20
 NEGLIGIBLE_RATE = 1e-30  # and below float32's range a processor slows down
 
 Scratch = Mapping[str, np.ndarray]
+
+
+class RunLimits(NamedTuple):
+    steps: int
+    work: int  # weights visited: a fraction of a second, so that Ctrl-C is heard
+    rates: int
+    chunks: int  # of rows, drawn at a time
+
+
+ON_CPU = RunLimits(steps=1 << 13, work=2 * 10**9, rates=1 << 20, chunks=1)
+ON_ACCELERATOR = RunLimits(
+    steps=1 << 15, work=10**11, rates=1 << 22, chunks=4
+)  # each run moves the map twice
 
 
 def plan(config: Config, rows: int) -> Config:
@@ -128,14 +139,16 @@ def runs(job: Job, done: int, total: int) -> Iterator[tuple[np.ndarray, np.ndarr
     """The remaining steps in short runs: their numbers, and the rows that they are shown."""
     rows, features = job.rows, len(job.columns)
     assert isinstance(rows, LocalRows)
-    # Rows on disk cost a pass for each block, so fetch as many as the budget allows.
-    block = max(chunk_rows(features + 8), job.memory // 4 // (8 * (features + 8)) if rows.spilled else 0)
-    longest = min(RUN_STEPS, RUN_WORK // (job.config.units * features), total // job.reports)
+    most = ON_ACCELERATOR if job.accelerator else ON_CPU
+    block = most.chunks * chunk_rows(features + 8)
+    if rows.spilled:  # each block costs a pass over the file, so fetch as many rows as the budget allows
+        block = max(block, job.memory // 4 // (8 * (features + 8)))
+    longest = min(most.steps, most.work // (job.config.units * features), total // job.reports)
     for first in range(done, total, block):
         steps = np.arange(first, min(first + block, total))
         values = rows.take(drawn_rows(job, steps)).values
         while len(steps):
-            length = max(1, min(longest, RUN_RATES // _width(job, steps[:RUN_STEPS], total)))
+            length = max(1, min(longest, most.rates // _width(job, steps[: most.steps], total)))
             yield steps[:length], values[:length]
             steps, values = steps[length:], values[length:]
 

@@ -129,13 +129,14 @@ class LocalRows:
         return gather(parts, len(indexes))
 
     def spans(self, has_gaps: bool) -> list[Span]:
-        blank = join([c.empty if isinstance(c, _Spilled) else select(c, slice(0)) for c in self._chunks])
-        size, numbers = span_rows(blank.values.shape[1]), range(len(self._chunks))
+        patterns = (chunk.empty if isinstance(chunk, _Spilled) else chunk for chunk in self._chunks)
+        pattern = max(patterns, key=lambda chunk: chunk.values.itemsize)  # files may differ in precision
+        size, numbers = span_rows(pattern.values.shape[1]), range(len(self._chunks))
         return [
             Span(
                 partial(map, self._chunk, numbers[start // self._size : (start + size) // self._size]),
                 min(size, self.count - start),
-                blank,
+                pattern,
                 has_gaps,
             )
             for start in range(0, self.count, size)

@@ -10,6 +10,7 @@ from collections import deque
 from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Pool:
     def free_all_blocks(self):
         """Freed memory is never held here."""
 
-    def allocate(self, size):
+    def malloc(self, size):
         charge = -(-size // 512) * 512
         if self.limit and self.used + charge > self.limit:
             raise MemoryError(f"Out of memory allocating {size} bytes")
@@ -133,6 +134,7 @@ class StrictCupy:
     def __init__(self, reverse=False, architecture=900):
         self.reverse, self.architecture = reverse, architecture
         self.pool, self.work_stream = Pool(), Stream(eager=False)
+        self._malloc = self.pool.malloc
         self.uploaded_bytes = self.unfused_products = self.own_kernels = 0
         self.downloads = []  # their sizes; each one waits for the card
         device = nullcontext()
@@ -143,6 +145,8 @@ class StrictCupy:
             Stream=lambda non_blocking: Stream(eager=reverse),
             get_current_stream=lambda: self.work_stream,
             alloc_pinned_memory=Pinned,
+            MemoryPool=Pool,
+            using_allocator=lambda malloc: patch.object(self, "_malloc", malloc),
             driver=SimpleNamespace(occupancyMaxActiveBlocksPerMultiprocessor=RawKernel.occupancy),
             runtime=SimpleNamespace(
                 driverGetVersion=lambda: 0,
@@ -192,7 +196,7 @@ class StrictCupy:
         return RawKernel(self, source, name, enable_cooperative_groups)
 
     def _filled(self, shape, dtype, fill):
-        memory = self.pool.allocate(int(np.prod(shape)) * np.dtype(dtype).itemsize)
+        memory = self._malloc(int(np.prod(shape)) * np.dtype(dtype).itemsize)
         data = memory.bytes.view(dtype).reshape(shape)
         self.work_stream.put(partial(fill, data))
         return Array(self, memory, data)

@@ -8,6 +8,7 @@ from gpu.emulator import emulated_cupy, use_backend
 from gpu.test_gpu_memory import spare_memory
 from somcli import SOM
 from somcli.backends import base
+from somcli.backends.base import Chunk, Codebook
 from somcli.backends.cuda import feed, pruning
 from somcli.backends.cuda.backend import CudaBackend
 from somcli.backends.cuda.card import Card
@@ -15,6 +16,7 @@ from somcli.fitting import Watch, fit
 from somcli.formats.array_table import as_table
 from somcli.preparing import make_brief
 from somcli.settings import Settings
+from somcli.training.rows import LocalRows
 
 RANDOM = np.random.default_rng(5)
 ROWS = RANDOM.normal(size=(1500, 2)) @ RANDOM.normal(size=(2, 4)) + RANDOM.normal(0, 0.1, (1500, 4))
@@ -71,6 +73,13 @@ def test_neither_memory_nor_pruning_changes_a_bit(gpu, monkeypatch, small_spans)
     gpu.card.free_bytes = 40_000  # room for one span
     monkeypatch.setattr(pruning, "suits", lambda *given: True)
     assert_same_fit(SOM(device="cuda", memory=20_000, **keys).fit(FRAME), kept, 0)
+
+
+def test_chunks_of_either_precision_share_a_span(gpu, small_spans):
+    pieces = Chunk(ROWS[:175].astype(np.float32)), Chunk(ROWS[175:400])
+    (span,) = LocalRows(pieces, budget=np.inf).spans(has_gaps=False)
+    codebook = Codebook(ROWS[175:400], np.zeros(4), np.ones(4), "euclidean")
+    assert not gpu.nearest(span, codebook).distances[175:].any()
 
 
 def test_rows_go_up_once_and_no_epoch_comes_down(monkeypatch):

@@ -1,6 +1,5 @@
 """Chunks stay on the card while they fit, and a lack of memory changes no result."""
 
-import gc
 from contextlib import contextmanager
 
 import numpy as np
@@ -19,14 +18,12 @@ from somcli.lattice import Lattice
 
 @contextmanager
 def spare_memory(gpu, size):
-    gc.collect()
-    pool = gpu.card.cupy.get_default_memory_pool()
-    pool.free_all_blocks()
-    pool.set_limit(size=pool.used_bytes() + size)
-    try:
+    """A pool of its own, so that what other tests have left in the usual one makes no difference."""
+    cuda = gpu.card.cupy.cuda
+    pool = cuda.MemoryPool()
+    pool.set_limit(size=size)
+    with cuda.using_allocator(pool.malloc):
         yield
-    finally:
-        pool.set_limit(size=0)
 
 
 @pytest.fixture(scope="module")

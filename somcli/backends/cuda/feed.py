@@ -64,24 +64,26 @@ class Feed:
 
     def _pieces(self, source: Chunk | Span, size: int, relays: "deque[Relay]") -> Iterator[Piece]:
         card, span = self.card, Span.of(source)
-        blanks = _arrays(span.blank)
-        if is_on_card(span.blank.values):
+        patterns = _arrays(span.pattern)
+        if is_on_card(span.pattern.values):
             for chunk in span.read():
                 yield from _cut([card.upload(array, array.dtype) for array in _arrays(chunk)], size)
             return
         if source not in self._stays:
-            row_bytes = sum(np.prod(blank.shape[1:], initial=blank.itemsize, dtype=int) for blank in blanks)
+            row_bytes = sum(
+                np.prod(pattern.shape[1:], initial=pattern.itemsize, dtype=int) for pattern in patterns
+            )
             self._stays[source] = self._admit(span.rows * row_bytes)
         stay = self._stays[source]
         if stay.copies is not None:
             yield from _cut(stay.copies, size)
             return
 
-        copies = card.room_for_copies(blanks, span.rows) if stay.size else None
-        size = min(size, round_up(ceil_div(COPY_CELLS, blanks[0].shape[1]), SLAB), max(span.rows, 1))
+        copies = card.room_for_copies(patterns, span.rows) if stay.size else None
+        size = min(size, round_up(ceil_div(COPY_CELLS, patterns[0].shape[1]), SLAB), max(span.rows, 1))
         for number, parts in enumerate(_regrouped(span, size)):
             # Two relays take turns, so that one fills while the other's rows are searched.
-            relays.append(relays.popleft() if len(relays) == 2 else Relay(card, blanks, size))
+            relays.append(relays.popleft() if len(relays) == 2 else Relay(card, patterns, size))
             targets = copies and [copy[number * size : (number + 1) * size] for copy in copies]
             yield Piece(*relays[-1].send(parts, targets))
             relays[-1].released = card.mark()
@@ -95,10 +97,10 @@ class Feed:
 class Relay:
     """Pinned buffers, perhaps room on the card, and the events that say when each may be overwritten."""
 
-    def __init__(self, card: Card, blanks: list[np.ndarray], size: int) -> None:
+    def __init__(self, card: Card, patterns: list[np.ndarray], size: int) -> None:
         self.card, self.pinned = (
             card,
-            [card.pinned((size, *blank.shape[1:]), blank.dtype) for blank in blanks],
+            [card.pinned((size, *pattern.shape[1:]), pattern.dtype) for pattern in patterns],
         )
         self.room: list[DeviceArray] = []
         self.copied, self.released = card.copy_stream.record(), card.copy_stream.record()
