@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import io
 import os
+from functools import partial
 from pathlib import Path
 
 # These slow the peers, and NumPy reads them on import.
@@ -21,6 +22,7 @@ import somcli
 # The least acceptable ratio and the one aimed for, on narrow, medium and wide.
 TARGETS = {
     "batch fit": [(30, 80), (10, 25), (3.5, 10)],
+    "batch fit, peer tuned": [(2, 2), (2, 2), (2, 2)],
     "first predict": [(2, 2), (1.3, 2), (1.2, 2)],
     "later predict": [(2, 2), (1.3, 2), (1.2, 2)],
     "online step": [(5, 5), (3, 5), (3, 5)],
@@ -41,10 +43,13 @@ def jobs(rows: np.ndarray, size: tuple[int, int]):
     import faiss
     import numbasom
 
-    peer = fastersom.SOM(size[1], size[0], random_state=0, device="cpu")
-    ours = same_rule(size, device="cpu")
-    peer_fit = seconds(lambda: peer.fit(rows))
-    yield "batch fit", seconds(lambda: ours.fit(rows)), "fastersom", peer_fit, True
+    ours, make_peer = same_rule(size, device="cpu"), partial(fastersom.SOM, *size[::-1], random_state=0)
+    peer = make_peer(device="cpu")
+    fit, peer_fit = seconds(lambda: ours.fit(rows)), seconds(lambda: peer.fit(rows))
+    yield "batch fit", fit, "fastersom", peer_fit, True
+    # On a large map its default batch needs so much memory that half of its time goes on page faults.
+    tuned = [seconds(partial(make_peer(device="cpu", batch_size=batch).fit, rows)) for batch in (512, 2048)]
+    yield "batch fit, peer tuned", fit, "fastersom", min(peer_fit, *tuned), True
 
     weights = ours.weights_.astype(np.float32)
     searches = {

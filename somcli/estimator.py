@@ -175,5 +175,7 @@ def load(path: str | os.PathLike[str], *, device: str | None = None, threads: in
     """A saved model. It runs on whatever this machine has, wherever it was trained."""
     model = load_model(path)
     som = SOM(**model.config.to_dict() | {"device": device, "threads": threads, "memory": None})
+    if model.config.algorithm == "rsom":  # whose size is a result, and no key to fit again with
+        som.set_params(size=None)
     som._model = model
     return som

@@ -43,6 +43,13 @@ class Model:
         width = self.config.size[0] if self.config.size and not self.graph else 0
         return Codebook(self.weights, self.offset, self.scale, self.config.metric, width)
 
+    @property
+    def shape_in_words(self) -> str:
+        config = self.config
+        if self.graph or not config.size:
+            return f"{len(self.weights):,} units"
+        return f"{config.size[0]}x{config.size[1]} {config.topology}{', wrapped' * config.wrap}"
+
     def with_facts(self, **facts: Any) -> "Model":
         """With more of what a variant has to say in the training record."""
         return replace(self, record={**self.record, "variant": {**self.record.get("variant", {}), **facts}})

@@ -27,7 +27,7 @@ class Brief:
 
 
 def make_brief(settings: Settings) -> Brief:
-    settings = _without_found_size(settings.given())
+    settings = settings.given()
     start = replace(settings, values={"init": settings.values.get("init")}).validate()
     if start.continues:
         brief = _continuing(settings, _load(start.init))
@@ -35,14 +35,6 @@ def make_brief(settings: Settings) -> Brief:
         brief = Brief(_defaults(settings.validate()).then(settings).validate())
     _check(brief.config)
     return brief
-
-
-def _without_found_size(settings: Settings) -> Settings:
-    """A saved configuration spells out every key. The size in rsom's is a result, and no request."""
-    values = settings.values
-    if values.get("algorithm") == "rsom" and values.keys() >= {*FIXED, *CARRIED} - {"dimension"}:
-        return replace(settings, values={**values, "size": None}).given()
-    return settings
 
 
 def _defaults(config: Config) -> Settings:

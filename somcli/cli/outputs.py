@@ -1,6 +1,7 @@
 """Refusing, before any work is done, an output that would destroy an input or cannot be written."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,28 +11,13 @@ from somcli.errors import ConfigError, SomError
 from somcli.formats.atomic import STANDARD_STREAM, is_stream
 
 Place = str | Path | None
-TELLING_EXTENSIONS = [
-    ".csv",
-    ".tsv",
-    ".jsonl",
-    ".json",
-    ".parquet",
-    ".xlsx",
-    ".yaml",
-    ".cod",
-    ".wts",
-    ".png",
-    ".svg",
-    ".pdf",
-    ".html",
-    ".npz",
-]
+TELLING_EXTENSION = re.compile(r"\.([ct]sv|jsonl?|parquet|xlsx|yaml|cod|wts|png|svg|pdf|html|npz)")
 
 
 def check_extension(output: Path, content: str, extension: str) -> None:
     """For a command that writes one format: any name will do, unless it promises another."""
     found = output.suffix.lower()
-    if found != extension and found in TELLING_EXTENSIONS:
+    if found != extension and TELLING_EXTENSION.fullmatch(found):
         raise ConfigError(f"-o writes {content}, not a {found} file; end the name in {extension}")
 
 

@@ -29,15 +29,12 @@ def _summary(model: "Model") -> dict[str, Any]:
 
 def training_lines(model: "Model", path: Path) -> list[str]:
     config, record = model.config, model.record
-    shape = f"{len(model.weights):,} units"
-    if config.size and not model.graph:
-        shape = f"{config.size[0]}x{config.size[1]} {config.topology}{', wrapped' * config.wrap}"
     in_epochs = config.algorithm == "batch" or config.t_max is None
     length = f", {config.epochs} epochs" if in_epochs else f", {config.t_max:,} steps"
     left_out = [f"{name} ({reason})" for name, reason in dict(record.get("left_out") or {}).items()]
     facts = {
         "model": path,
-        "map": shape + (f", {config.algorithm}{length}" if "rows" in record else ""),
+        "map": model.shape_in_words + (f", {config.algorithm}{length}" if "rows" in record else ""),
         "rows": record.get("rows"),
         "rows_skipped": record.get("rows_skipped") or None,
         "missing_values": record.get("missing_values") or None,
@@ -56,11 +53,10 @@ def _variant_facts(facts: Any) -> dict[str, Any]:
     """A list, such as rsom's rules, gets a line for each item."""
     lines: dict[str, Any] = {}
     for key, value in facts.items() if isinstance(facts, dict) else ():
-        lines |= (
-            {f"{key} {at}": item for at, item in enumerate(value)}
-            if isinstance(value, list)
-            else {key: value}
-        )
+        if isinstance(value, list):
+            lines |= {f"{key} {at}": item for at, item in enumerate(value)}
+        else:
+            lines[key] = value
     return lines
 
 

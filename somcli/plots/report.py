@@ -80,10 +80,7 @@ def _asset(name: str) -> str:
 
 def _description(subject: Subject) -> str:
     model, config = subject.model, subject.model.config
-    shape = f"{len(model.weights):,} units"
-    if config.size and not model.graph:
-        shape = f"{config.size[0]}x{config.size[1]} {config.topology}{', wrapped' * config.wrap}"
-    parts = [shape, f"{len(model.columns):,} feature{'s' * (len(model.columns) > 1)}"]
+    parts = [model.shape_in_words, f"{len(model.columns):,} feature{'s' * (len(model.columns) > 1)}"]
     parts += [f"{config.algorithm} training"] * ("rows" in model.record)
     parts += [f"{config.metric} metric", f"scale: {config.scale}"]
     if subject.measures or "rows" in model.record:

@@ -32,6 +32,8 @@ class Checkpoint:
     seconds: float = 60  # between saves
 
     def __post_init__(self) -> None:
+        if not self.seconds >= 0:
+            raise ConfigError(f"--checkpoint-every takes seconds from 0 up, not {self.seconds:g}")
         if self.path.exists() and not self.resume:
             raise ConfigError(f"{self.path} already exists; add --resume to go on from it, or remove it")
         self._run: dict[str, Any] = {}
