@@ -241,3 +241,9 @@ def test_the_default_budget_follows_the_control_group(tmp_path, monkeypatch, mem
     monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
     assert machine.default_memory() == 300_000_000
+
+
+@pytest.mark.parametrize("seconds", [-1, float("nan")])
+def test_a_checkpoint_needs_a_real_interval(tmp_path, seconds):
+    with pytest.raises(ConfigError, match="seconds from 0 up"):
+        Checkpoint(tmp_path / "state.npz", seconds=seconds)

@@ -79,7 +79,7 @@ def card_can_read(array: Any) -> bool:
     from somcli.backends.cuda import open_cuda
 
     try:
-        return open_cuda().can_read(array)
+        return open_cuda().card.holds(array)
     except DeviceError as error:
         log.warning("the array is copied to the host: %s", error)
         return False

@@ -43,9 +43,8 @@ class Cells:
         order = np.lexsort(middles.T)
         first, second = order[:-1], order[1:]
         owners = groups.repeat(self.corners.shape[1])
-        return sides[
-            first[(middles[first] == middles[second]).all(axis=1) & (owners[first] != owners[second])]
-        ]
+        shared = (middles[first] == middles[second]).all(axis=1)
+        return sides[first[shared & (owners[first] != owners[second])]]
 
 
 def is_line(layout: Lattice | Graph) -> bool:

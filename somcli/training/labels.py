@@ -27,9 +27,8 @@ class LabelCoder:
 
     def encode(self, column: pa.Array) -> np.ndarray:
         texts, places = distinct_texts(column)
-        return np.array([self._code(normalize("NFC", text or "").strip()) for text in texts], dtype=np.int32)[
-            places
-        ]
+        codes = [self._code(normalize("NFC", text or "").strip()) for text in texts]
+        return np.array(codes, dtype=np.int32)[places]
 
     def _code(self, name: str) -> int:
         if name not in self._codes:

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -123,6 +124,13 @@ def test_a_full_card_reads_a_copy(counted, caplog):
     found = SOM(device="cuda", **BATCH).fit(array).weights_
     assert "short of memory" in caplog.text
     np.testing.assert_allclose(found, SOM(device="numpy", **BATCH).fit(data).weights_, atol=1e-10)
+
+
+def test_an_array_on_another_card_is_copied(counted):
+    array = counted.asarray(ROWS)
+    array.device = SimpleNamespace(id=1)
+    SOM(**BATCH).fit(array)
+    assert counted.downloads == [ROWS.nbytes]
 
 
 def test_without_a_working_backend_auto_reads_a_copy(counted, monkeypatch):

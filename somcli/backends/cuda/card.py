@@ -69,6 +69,10 @@ class Card:
         self.copy_stream = cupy.cuda.Stream(non_blocking=True)
         self._kernels: dict[tuple[Program, str], Any] = {}
 
+    def holds(self, array: DeviceArray) -> bool:
+        """Whether the array lies on this card, and CuPy's own functions would run there too."""
+        return array.device.id == self.cupy.cuda.Device().id == self.device.id
+
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         return self.cupy.empty(shape, dtype)
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from somcli.backends.base import Chunk, Span
 from somcli.backends.cuda.card import Card, DeviceArray, ceil_div, round_up
+from somcli.backends.cuda.relay import Relay
 from somcli.backends.cuda.sums import SLAB
 from somcli.placement import is_on_card
 
@@ -62,7 +64,7 @@ class Feed:
         for stay in kept[len(kept) * 3 // 4 :]:
             stay.size, stay.copies = 0, None
 
-    def _pieces(self, source: Chunk | Span, size: int, relays: "deque[Relay]") -> Iterator[Piece]:
+    def _pieces(self, source: Chunk | Span, size: int, relays: deque[Relay]) -> Iterator[Piece]:
         card, span = self.card, Span.of(source)
         patterns = _arrays(span.pattern)
         if is_on_card(span.pattern.values):
@@ -70,9 +72,7 @@ class Feed:
                 yield from _cut([card.upload(array, array.dtype) for array in _arrays(chunk)], size)
             return
         if source not in self._stays:
-            row_bytes = sum(
-                np.prod(pattern.shape[1:], initial=pattern.itemsize, dtype=int) for pattern in patterns
-            )
+            row_bytes = sum(pattern.itemsize * prod(pattern.shape[1:]) for pattern in patterns)
             self._stays[source] = self._admit(span.rows * row_bytes)
         stay = self._stays[source]
         if stay.copies is not None:
@@ -92,32 +92,6 @@ class Feed:
     def _admit(self, size: int) -> Stay:
         sizes = [stay.size for stay in self._stays.values()]
         return Stay(size if all(sizes) and sum(sizes) + size <= KEPT_SHARE * self.card.free_bytes else 0)
-
-
-class Relay:
-    """Pinned buffers, perhaps room on the card, and the events that say when each may be overwritten."""
-
-    def __init__(self, card: Card, patterns: list[np.ndarray], size: int) -> None:
-        self.card, self.pinned = (
-            card,
-            [card.pinned((size, *pattern.shape[1:]), pattern.dtype) for pattern in patterns],
-        )
-        self.room: list[DeviceArray] = []
-        self.copied, self.released = card.copy_stream.record(), card.copy_stream.record()
-
-    def send(self, parts: list[list[np.ndarray]], targets: list[DeviceArray] | None) -> list[DeviceArray]:
-        """Copy rows to `targets`, or else to the relay's own room, ahead of any work queued from now on."""
-        card, stream, rows = self.card, self.card.copy_stream, sum(len(part[0]) for part in parts)
-        if targets is None:
-            self.room = self.room or card.room_for_copies(self.pinned, len(self.pinned[0]))
-            targets = [room[:rows] for room in self.room]
-            stream.wait_event(self.released)
-        self.copied.synchronize()
-        for arrays, buffer, target in zip(zip(*parts, strict=True), self.pinned, targets, strict=True):
-            target.set(np.concatenate(arrays, out=buffer[:rows]), stream=stream)
-        self.copied = stream.record()
-        card.work_stream.wait_event(self.copied)
-        return targets
 
 
 def _arrays(chunk: Chunk) -> list[np.ndarray]:
