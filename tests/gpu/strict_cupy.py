@@ -131,6 +131,8 @@ def _value(argument, dtype, is_pointer):
 class StrictCupy:
     """Stands where the `cupy` module would."""
 
+    __version__ = "14.2.0"
+
     def __init__(self, reverse=False, architecture=900):
         self.reverse, self.architecture = reverse, architecture
         self.pool, self.work_stream = Pool(), Stream(eager=False)

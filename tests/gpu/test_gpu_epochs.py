@@ -70,6 +70,7 @@ def test_neither_memory_nor_pruning_changes_a_bit(gpu, monkeypatch, small_spans)
     assert_same_fit(kept, SOM(device="numpy", **keys).fit(FRAME), 1e-10)
     with spare_memory(gpu, 150_000):
         assert_same_fit(SOM(device="cuda", **keys).fit(FRAME), kept, 0)
+    monkeypatch.setattr("somcli.backends.cuda.means.LAUNCH_PRODUCTS", 50_000)
     gpu.card.free_bytes = 40_000  # room for one span
     monkeypatch.setattr(pruning, "suits", lambda *given: True)
     assert_same_fit(SOM(device="cuda", memory=20_000, **keys).fit(FRAME), kept, 0)

@@ -56,6 +56,12 @@ def test_without_cupy(cupy, monkeypatch):
         open_cuda()
 
 
+def test_with_an_old_cupy(cupy):
+    cupy.__version__ = "13.6.0"
+    with pytest.raises(DeviceError, match=r"CuPy 13\.6\.0 is older than 14\.2"):
+        open_cuda()
+
+
 @pytest.mark.parametrize(
     ("status", "driver", "reason"),
     [

@@ -130,6 +130,12 @@ def test_ties_go_to_the_lowest_index(gpu, random, metric, gaps):
 
 
 @every_metric
+def test_subnormal_float32_values_are_not_taken_for_zero(gpu, random, metric):
+    rows, weights = (random.normal(size=(30, 3)) * 1e-40).astype(np.float32), random.normal(size=(20, 3))
+    assert_like_numpy(gpu, rows, unscaled(weights * 1e-40, metric))
+
+
+@every_metric
 def test_a_row_equal_to_a_weight_is_at_distance_zero(gpu, random, metric):
     weights = random.normal(size=(40, 11))
     codebook = Codebook(weights, random.normal(size=11), random.uniform(1, 3, 11), metric)

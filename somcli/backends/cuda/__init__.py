@@ -47,6 +47,9 @@ def import_cupy() -> ModuleType:
         import cupy
     except Exception as error:
         raise DeviceError(f"CuPy fails to load ({first_line(error)}); {fix}") from error
+    # Earlier ones pass None to a kernel as a wild pointer, or cannot launch a cooperative grid unaided.
+    if [int(part) for part in cupy.__version__.split(".")[:2]] < [14, 2]:
+        raise DeviceError(f"CuPy {cupy.__version__} is older than 14.2; {fix}")
     return cupy
 
 

@@ -21,7 +21,8 @@ class CardMap:
     def __init__(
         self, runner: Runner, rows: Sequence[Span], start: Codebook, lattice: Lattice, origin: np.ndarray
     ) -> None:
-        card, epoch_work = runner.card, sum(span.rows for span in rows) * start.weights.size
+        card = runner.card
+        epoch_work = (sum(span.rows for span in rows) + lattice.units) * start.weights.size  # with smoothing
         self.epochs_per_fetch = min(MOST_EPOCHS, BRIEF_WORK // epoch_work)
         self.runner, self.rows, self.piece_rows = runner, rows, piece_rows(rows[0], start)
         self.packer = Packer(card, start, any(span.has_gaps for span in rows))

@@ -3,9 +3,11 @@
 import numpy as np
 
 from somcli.backends.base import NO_WEIGHT
-from somcli.backends.cuda.card import Card, DeviceArray, Program, launch_each
+from somcli.backends.cuda.card import Card, DeviceArray, Program, ceil_div, launch_each
 from somcli.backends.cuda.sums import Totals
 from somcli.lattice import Lattice
+
+LAUNCH_PRODUCTS = 2 * 10**10  # a card that drives a display is reset if a kernel takes two seconds
 
 MEANS_PROGRAM = Program("means.cu", ())
 
@@ -29,15 +31,20 @@ class Means:
         return weights, errors
 
     def _smooth(self, cells: DeviceArray, heights: np.ndarray) -> DeviceArray:
-        card, lattice, (units, columns) = self.card, self.lattice, cells.shape
-        across, down = lattice.reach[np.flatnonzero(heights).max(initial=0)].tolist()
-        on_card = card.upload(heights, np.float64)
-        for reach in [(across, 0), (0, down)] if lattice.separates(heights) else [(across, down)]:
-            smoothed = card.empty(cells.shape, np.float64)
+        across, down = self.lattice.reach[np.flatnonzero(heights).max(initial=0)].tolist()
+        on_card = self.card.upload(heights, np.float64)
+        if self.lattice.separates(heights):
+            return self._spread(self._spread(cells, on_card, across, 0), on_card, 0, down)
+        return self._spread(cells, on_card, across, down)
+
+    def _spread(self, cells: DeviceArray, heights: DeviceArray, across: int, down: int) -> DeviceArray:
+        card, lattice, smoothed = self.card, self.lattice, self.card.empty(cells.shape, np.float64)
+        size = ceil_div(LAUNCH_PRODUCTS, min(lattice.units, (2 * across + 1) * (2 * down + 1)))
+        for first in range(0, cells.size, size):
+            stop = min(first + size, cells.size)
             launch_each(
-                card.kernel(MEANS_PROGRAM, "smooth"), units * columns,
-                cells, columns, self.levels, int(lattice.k_x), int(lattice.k_y), len(self.levels),
-                lattice.closed, on_card, *reach, smoothed,
+                card.kernel(MEANS_PROGRAM, "smooth"), stop - first,
+                cells, cells.shape[1], self.levels, int(lattice.k_x), int(lattice.k_y), len(self.levels),
+                lattice.closed, heights, across, down, first, stop, smoothed,
             )  # fmt: skip
-            cells = smoothed
-        return cells
+        return smoothed

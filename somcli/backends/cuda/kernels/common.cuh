@@ -12,6 +12,12 @@ struct alignas(16) Quad {
   T at[4];
 };
 
+// A plain conversion would lose a subnormal, since CuPy compiles with -ftz=true.
+__device__ inline double widen(float value) {
+  const unsigned bits = __float_as_uint(value);
+  return bits & 0x7f800000 ? value : (bits >> 31 ? -0x1p-149 : 0x1p-149) * (bits & 0x7fffff);
+}
+
 // Rows as the caller holds them. One uniform branch costs less than compiling each kernel twice.
 struct Table {
   const void *values;
@@ -19,7 +25,8 @@ struct Table {
 
   __device__ double at(int row, int feature) const {
     size_t cell = size_t(row) * features + feature;
-    return is_double ? static_cast<const double *>(values)[cell] : static_cast<const float *>(values)[cell];
+    if (is_double) return static_cast<const double *>(values)[cell];
+    return widen(static_cast<const float *>(values)[cell]);
   }
 };
 

@@ -13,14 +13,14 @@ struct Stretch {
   __device__ int operator[](int i) const { return first + i < side ? first + i : first + i - side; }
 };
 
-// A thread for each cell of `totals` (units by columns). `heights` holds the neighborhood at each level.
+// A thread for each cell of `totals` (units by columns) from `first` to `stop`. `heights` holds the
+// neighborhood at each level.
 extern "C" __global__ void smooth(const double *totals, int columns, const int *levels, int k_x, int k_y,
                                   int parities, int closed, const double *heights, int reach_x, int reach_y,
-                                  double *smoothed) {
+                                  int first, int stop, double *smoothed) {
   const Lattice lattice{unsigned(k_x), unsigned(k_y), unsigned(parities)};
-  const size_t cell = thread_number();
-  const int unit = cell / columns, column = cell % columns;
-  if (unit >= k_x * k_y) return;
+  const int cell = first + thread_number(), unit = cell / columns, column = cell % columns;
+  if (cell >= stop) return;
   const Stretch across(unit % k_x, reach_x, k_x, closed), down(unit / k_x, reach_y, k_y, closed);
   levels += lattice.origin(unit);
 
