@@ -13,8 +13,8 @@ from somcli.distributed.tasks import shared, summed, wait
 from somcli.errors import ConfigError
 from somcli.formats.atomic import open_folder
 from somcli.formats.tables import Table, open_writer
+from somcli.formats.tables.parquet import ParquetPart
 from somcli.formats.tables.table import Part
-from somcli.formats.tables.typed import ParquetPart
 from somcli.matching import Matcher
 from somcli.model import Model
 

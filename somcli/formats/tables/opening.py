@@ -10,11 +10,13 @@ from urllib.parse import unquote
 
 from somcli.errors import ConfigError, DataError
 from somcli.formats.atomic import STANDARD_STREAM
+from somcli.formats.tables.npy import NpyPart
 from somcli.formats.tables.options import ReadOptions
+from somcli.formats.tables.parquet import ParquetPart
 from somcli.formats.tables.streams import Source, reading
 from somcli.formats.tables.table import Part, Table
 from somcli.formats.tables.text import TextPart
-from somcli.formats.tables.typed import MemoryPart, NpyPart, ParquetPart
+from somcli.formats.tables.typed import MemoryPart
 
 _DETECT_EVERYTHING = ReadOptions()
 _PARQUET = re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]")  # a column may be called PAR1
